@@ -25,6 +25,7 @@ class LoopSettings(Settings):
     ema_decay: float = Field(0.999, ge=0, lt=1)
     checkpoint_every: PositiveInt = 500  # steps; validation and samples come with each checkpoint
     validation_rows: PositiveInt = 64
+    keep: Literal["best", "last"] = "best"  # the checkpoint that is saved; with "last", validation picks nothing
     lora_rank: PositiveInt | None = None
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

@@ -7,8 +7,8 @@ from typing import Any
 
 from intempo.data_contracts.config_files import load_settings
 from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.train_settings import PredictorSettings, TrainSettings
-from intempo.model.training.loop import Log, best_validation
+from intempo.data_contracts.train_settings import LoopSettings, PredictorSettings, TrainSettings
+from intempo.model.training.loop import Log, kept_loss
 from intempo.tasks.mirrors import local_model
 from intempo.tasks.runner import Runner
 from intempo.tasks.training.folder import WORK_FOLDER, training_folder
@@ -44,7 +44,7 @@ def train_model(
         runner.run("encode", partial(encode_dataset, dataset, settings, runner.progress))
         train = partial(train_denoiser, dataset, settings, folder)
         log = runner.run("train", partial(in_processes, train, settings, runner.progress))
-    return summarise_training(runner, "denoiser", out, log)
+    return summarise_training(runner, "denoiser", out, log, settings)
 
 
 def train_predictors(
@@ -56,14 +56,14 @@ def train_predictors(
         for name in ("beats", "chords"):
             train = partial(train_predictor, name, dataset, settings, folder._replace(part=f"predictors/{name}"))
             log = runner.run(f"train {name}", partial(in_processes, train, settings, runner.progress))
-            summaries[name] = summarise_training(runner, f"predictors/{name}", out, log)
+            summaries[name] = summarise_training(runner, f"predictors/{name}", out, log, settings)
     return summaries
 
 
-def summarise_training(runner: Runner, part: str, out: Path, log: Log) -> TrainSummary:
+def summarise_training(runner: Runner, part: str, out: Path, log: Log, settings: LoopSettings) -> TrainSummary:
     rows = [f"| {entry['step']:,} | {entry['validation_loss']:.4f} |" for entry in log if "validation_loss" in entry]
     runner.artifact(f"{Path(part).name}-training", "\n".join(["| step | validation loss |", "| ---: | ---: |", *rows]))
     report = out.absolute() / WORK_FOLDER / part / REPORT_NAME
     return TrainSummary(
-        str(out.absolute()), str(report), int(log[-1]["step"]), log[0]["validation_loss"], best_validation(log)
+        str(out.absolute()), str(report), int(log[-1]["step"]), log[0]["validation_loss"], kept_loss(log, settings)
     )

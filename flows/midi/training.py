@@ -43,7 +43,7 @@ def train_midi_model(
         runner.run("unpack", partial(Windows, dataset, cache_folder() / "encoded", _SPLITS))
         train = partial(_train, dataset, settings, folder)
         log = runner.run("train", partial(in_processes, train, settings, runner.progress))
-    return summarise_training(runner, "midi", out, log)
+    return summarise_training(runner, "midi", out, log, settings)
 
 
 def _train(dataset: Path, settings: MidiTrainSettings, folder: TrainingFolder, progress: Progress) -> Log | None:

@@ -13,9 +13,9 @@ from intempo.data_contracts.plan import DEFAULT_SECONDS, Plan
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.sources import Span
 from intempo.data_contracts.tempo import tempo_bin
-from intempo.model.planning.layout import lay_chords
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import asked_chords, make_plan
+from intempo.model.planning.timeline import lay_chords
 
 MIDI_SECONDS, MAX_MIDI_SECONDS = 30.0, 1200.0
 TOP_P = 0.95

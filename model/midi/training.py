@@ -19,7 +19,7 @@ from intempo.model.midi.network import MidiNetwork, SharedParts
 from intempo.model.midi.stored import MidiModel, load_midi_model, save_midi_model
 from intempo.model.midi.texts import make_embedder
 from intempo.model.midi.windows import Windows
-from intempo.model.training.loop import Listener, Log, best_validation, fit
+from intempo.model.training.loop import Listener, Log, fit, kept_loss
 from intempo.model.training.objective import Batch, Objective
 
 _TEXT_DROPOUT = 0.15
@@ -69,7 +69,7 @@ def train_midi(windows: Windows, settings: MidiTrainSettings, out: Path, work: P
     model, texts = _starting_model(windows, settings)
     log = fit(MidiObjective(model.network, windows, texts, settings.context_events), settings, work, listener)
     if log is not None:
-        origin = {"dataset_version": windows.manifest.dataset_version, "validation_loss": best_validation(log)}
+        origin = {"dataset_version": windows.manifest.dataset_version, "validation_loss": kept_loss(log, settings)}
         model.config = model.config.model_copy(update={"provenance": origin | {"settings": settings.model_dump()}})
         save_midi_model(model, out)
     return log

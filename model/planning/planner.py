@@ -16,8 +16,8 @@ from intempo.data_contracts.prompts.stated import Stated, read_controls
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Span
 from intempo.model.planning import defaults
-from intempo.model.planning.layout import bar_starts, extend_beats, lay_chords, within
 from intempo.model.planning.options import Options, check_limits
+from intempo.model.planning.timeline import bar_starts, extend_beats, lay_chords, within
 from intempo.model.planning.wording import agreeing_text
 
 _PLAUSIBLE_PREDICTED_BPM = (40, 240)

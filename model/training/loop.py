@@ -63,7 +63,7 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 
 def fit(objective: Objective, settings: LoopSettings, folder: Path, listener: Listener) -> Log | None:
-    """Train, going on from any checkpoint in `folder`. The network ends with the average that validated best.
+    """Train, going on from any checkpoint in `folder`. The network ends with the weights to keep.
 
     Returns the log, or None in any process but the main one.
     """
@@ -119,16 +119,18 @@ def fit(objective: Objective, settings: LoopSettings, folder: Path, listener: Li
 
     if not accelerator.is_main_process:
         return None
-    objective.network.load_state_dict(load_tensors(folder / BEST_NAME), strict=False)
+    kept = state.average if settings.keep == "last" else load_tensors(folder / BEST_NAME)
+    objective.network.load_state_dict(kept, strict=False)
     if adapted:
         adapted.merge_and_unload()
     objective.eval()
     return state.log
 
 
-def best_validation(log: Log) -> float:
-    """Of the trained weights: step 0 is only a reference."""
-    return min((entry.get("validation_loss", math.inf) for entry in log if entry["step"]), default=math.inf)
+def kept_loss(log: Log, settings: LoopSettings) -> float:
+    """Return the validation loss of the checkpoint that is kept. Step 0 is only a reference, and is never kept."""
+    losses = [entry["validation_loss"] for entry in log if entry["step"] and "validation_loss" in entry]
+    return losses[-1] if settings.keep == "last" else min(losses, default=math.inf)
 
 
 def learning_rate(settings: LoopSettings, step: int) -> float:
@@ -182,7 +184,7 @@ def _checkpoint(
         loss = total / len(rows)
         if not math.isfinite(loss):
             raise DivergedError(f"the validation loss became {loss} by step {state.step}; lower learning_rate")
-        if state.step and loss <= best_validation(state.log):
+        if state.step and settings.keep == "best" and loss <= kept_loss(state.log, settings):
             save_tensors(state.weights, folder / BEST_NAME)
         state.log.append({"step": state.step, "validation_loss": loss})
         listener.on_checkpoint(state.log)

@@ -17,7 +17,7 @@ from intempo.model.predictors.stored import copy_predictors
 from intempo.model.stored import save_model
 from intempo.model.training import cache
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.model.training.loop import Listener, Log, best_validation, fit
+from intempo.model.training.loop import Listener, Log, fit, kept_loss
 from intempo.model.training.rows import split_rows, training_shards
 from intempo.model.training.start import starting_model
 
@@ -59,7 +59,7 @@ class DiffusionRun:
             provenance: dict[str, Any] = {
                 "dataset_version": self.manifest.dataset_version,
                 "settings": settings.model_dump(mode="json", exclude={"denoiser"}),
-                "validation_loss": best_validation(log),
+                "validation_loss": kept_loss(log, settings),
             }
             model.config = model.config.model_copy(update={"provenance": provenance})
             if model.folder:
