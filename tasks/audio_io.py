@@ -2,11 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import soundfile
+from av.container import InputContainer
 
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
@@ -23,6 +26,8 @@ _SEEK_MARGIN = 1.0  # lossy codecs need some earlier audio to settle
 _CANCELLED_POWER = 0.02
 _NO_LINKS = {"protocol_whitelist": "none"}  # a playlist named like audio must not open other files or hosts
 _BRIEF_PROBE = {"max_probe_packets": "8"}  # else looking for other codecs in a WAV file takes longer than reading it
+# PyAV 19 always reads tags this way and has no such option. Earlier ones refuse a file whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def read_audio(path: Path, span: Span | None = None) -> Audio:
@@ -50,6 +55,24 @@ def read_windows(path: Path, span: Span | None = None, seconds: float = 60, min_
     yield Audio(_downmix(np.concatenate(pending, axis=1)), rate)
 
 
+def read_tags(path: Path) -> dict[str, str]:
+    """Return a file's tags by lower-case name, without any bytes that are not UTF-8. MIDI has none."""
+    if path.suffix.lower() in MIDI_SUFFIXES:
+        return {}
+    with _opened(path) as container:
+        tags = container.metadata | container.streams.audio[0].metadata
+    return {name.lower(): value.encode(errors="ignore").decode() for name, value in tags.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    # Given a file object, FFmpeg cannot take a name such as "http:x.wav" for a protocol.
+    with path.open("rb") as file, av.open(file, "r", options=_NO_LINKS | _BRIEF_PROBE, **_ANY_TAGS) as container:
+        if not container.streams.audio:
+            raise UnusableAudioError("unreadable", f"{path.name} has no audio stream")
+        yield container
+
+
 def _blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, int]]:
     """Channels by samples, cut to the span."""
     try:
@@ -58,13 +81,7 @@ def _blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, int]]:
         if path.suffix.lower() in MIDI_SUFFIXES:
             yield from _rendered_blocks(path, span)
             return
-        # Given a file object, FFmpeg cannot take a name such as "http:x.wav" for a protocol.
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", options=_NO_LINKS | _BRIEF_PROBE, metadata_errors="ignore") as container,
-        ):
-            if not container.streams.audio:
-                raise UnusableAudioError("unreadable", f"{path.name} has no audio stream")
+        with _opened(path) as container:
             if not span and (container.duration or 0) > MAX_SECONDS * av.time_base:
                 raise UnusableAudioError("too_long", f"{path.name} is over {MAX_SECONDS // 3600} hours long")
             stream = container.streams.audio[0]

@@ -14,7 +14,7 @@ from intempo.data_contracts.build_settings import BuildSettings
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
-from intempo.tasks.audio_io import decode, encode, read_audio, read_windows
+from intempo.tasks.audio_io import decode, encode, read_audio, read_tags, read_windows
 from intempo.tasks.augment import render_variant
 from intempo.tasks.inputs.fingerprint import fingerprint, similar_pairs
 from tests.helpers import tone
@@ -52,6 +52,15 @@ def test_a_span_is_cut_at_the_right_sample(tmp_path, corpus, suffix):
     soundfile.write(path, *read_audio(corpus / "audio/starter-00000.flac"))
     expected = read_audio(path).samples[5 * 44_100 : 8 * 44_100]
     np.testing.assert_allclose(read_audio(path, Span(5, 8)).samples, expected, atol=1e-3)
+
+
+def test_tags_that_are_not_utf8_do_not_stop_a_file(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.flac", "w", 8000, 1) as file:
+        file.genre = "Cafe Jazz"
+        file.write(tone(440, 2, 8000))
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert read_audio(path).duration == 2
+    assert read_tags(path)["genre"] == "Caf Jazz"
 
 
 def test_stereo_that_cancels_is_not_silence(tmp_path):

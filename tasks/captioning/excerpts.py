@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from intempo.data_contracts.errors import UnusableAudioError
-from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio_io import encode, read_audio, read_windows
+from intempo.tasks.audio_io import encode, read_audio, read_tags, read_windows
 
 _SECONDS = 10.0
 _SHORTEST_SECONDS = 1.0
@@ -23,13 +21,13 @@ _RATE = 16_000
 
 
 def study_track(path: Path, name: str, seed: int) -> tuple[dict[str, Any], bytes | None]:
-    """An excerpt's features, traits and file tags, and its FLAC; or a `reason` and `detail` for having none."""
+    """Return an excerpt's features, traits and file tags, and its FLAC. An unusable file has a `reason` instead."""
     try:
         start, audio = _excerpt(path, name, seed)
     except UnusableAudioError as error:
         return {"reason": error.reason, "detail": error.detail}, None
     features = analyse(audio, "default").stated.to_record()
-    tags = [] if path.suffix.lower() in MIDI_SUFFIXES else _file_tags(path)
+    tags = _file_tags(path)
     return {"start": start, "features": features, "traits": _traits(audio), "file_tags": tags}, encode(*audio)
 
 
@@ -67,8 +65,5 @@ def _traits(audio: Audio) -> list[str]:
 
 
 def _file_tags(path: Path) -> list[str]:
-    with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
-        tags = {
-            name.lower(): value for name, value in (container.metadata | container.streams.audio[0].metadata).items()
-        }
+    tags = read_tags(path)
     return [" ".join(tags[name].split())[:60].lower() for name in _FILE_TAGS if tags.get(name, "").strip()]
