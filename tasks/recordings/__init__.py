@@ -1,0 +1,1 @@
+"""Know a recording or a MIDI piece again, whatever its file is called."""
