@@ -1,6 +1,5 @@
 """From a prompt to audio files, each with its controls and seed beside it."""
 
-import json
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.model_configs import SAMPLE_RATE
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Audio
@@ -20,6 +18,7 @@ from intempo.model.predictors.stored import StoredPredictors
 from intempo.tasks.audio_io import CONTAINERS, encode
 from intempo.tasks.mirrors import local_model
 from intempo.tasks.runner import Runner
+from intempo.tasks.storage.outputs import PieceOutputs
 
 if TYPE_CHECKING:
     from intempo.model.pipeline import MusicPipeline
@@ -57,9 +56,12 @@ def generate_files(
     out: Path,
     device: str,
     load: Callable[[Path, str], "MusicPipeline"] = load_pipeline,
+    overwrite: bool = False,
 ) -> list[dict[str, Any]]:
-    """All that can be wrong with the request is found before the model is loaded."""
-    paths = _output_paths(request, out)
+    """Write the pieces and return their records. The request is checked before the model is loaded."""
+    pieces = [PieceOutputs(path, overwrite=overwrite) for path in _output_paths(request, out)]
+    for piece in pieces:
+        piece.check()
     original = reference = None
     if request.audio or request.controls_from:
         from intempo.tasks.references import read_original, reference_features
@@ -75,7 +77,7 @@ def generate_files(
     folder = find_model(local_model(model))
     plan = make_plan(request.prompt, duration, request.options, reference, fresh, StoredPredictors(folder))
 
-    return list(_write_pieces(runner, load(folder, device), plan, request, original, paths, model))
+    return list(_write_pieces(runner, load(folder, device), plan, request, original, pieces, model))
 
 
 def _write_pieces(
@@ -84,17 +86,17 @@ def _write_pieces(
     plan: Plan,
     request: Request,
     original: Audio | None,
-    paths: list[Path],
+    pieces: list[PieceOutputs],
     model: str,
 ) -> Iterator[dict[str, Any]]:
     sampling = pipeline.sampling(request.sampler, request.steps, request.guidance)
     first_seed = secrets.randbelow(2**31) if request.seed is None else request.seed
     size = max(1, int(_SECONDS_IN_A_BATCH // plan.duration))
-    starts = range(0, len(paths), size)
+    starts = range(0, len(pieces), size)
     with runner.progress("generate", len(starts) * sampling.steps, "step") as advance:
         for start in starts:
             music = pipeline(
-                [plan] * len(paths[start : start + size]),
+                [plan] * len(pieces[start : start + size]),
                 duration=plan.duration,
                 seed=first_seed + start,
                 negative_prompt=request.negative_prompt,
@@ -104,11 +106,13 @@ def _write_pieces(
                 **sampling._asdict(),
                 on_step=lambda: advance(1),
             )
-            for path, audio, seed in zip(paths[start:], music.audios, music.seeds, strict=False):
-                record = {"path": str(path), "prompt": request.prompt, "model": model, "seed": seed}
+            for piece, audio, seed in zip(pieces[start:], music.audios, music.seeds, strict=False):
+                record = {"path": str(piece.path), "prompt": request.prompt, "model": model, "seed": seed}
                 record |= {"negative_prompt": request.negative_prompt, **sampling._asdict(), **plan.to_record()}
-                write_atomically(path, encode(audio, music.sample_rate, CONTAINERS[path.suffix.lower()]))
-                write_atomically(path.with_name(f"{path.name}.json"), json.dumps(record, indent=1) + "\n")
+                content = encode(audio, music.sample_rate, CONTAINERS[piece.path.suffix.lower()])
+                record, written = piece.write(record, content)
+                for note in written.notes:
+                    runner.note(note)
                 yield record
 
 

@@ -26,7 +26,7 @@ def is_vacant(folder: Path) -> bool:
 
 @contextmanager
 def exclusive(folder: Path, busy: str) -> Iterator[None]:
-    """The lock dies with its process. Other machines see a remote folder's lease, which runs out in two minutes."""
+    """Lock a folder while this process lives. Other machines see a remote one's lease, which lasts two minutes."""
     local_side(folder).mkdir(parents=True, exist_ok=True)
     lock = FileLock(local_side(folder) / "lock")
     try:
@@ -75,14 +75,22 @@ def _leased(folder: Path, busy: str) -> Iterator[None]:
             write_atomically(lease, json.dumps({"holder": holder, "until": 0}))
 
 
-@contextmanager
-def claimed(folder: Path, marker: str, purpose: str) -> Iterator[tuple[Path, Path]]:
-    """Yields the folder, or a remote one's local copy, and its subfolder `marker`.
+def check_claim(folder: Path, marker: str, purpose: str, overwrite: bool | None = None) -> None:
+    """Raise unless the folder is empty or has the `marker`. `overwrite` is None for a command with no such option."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; the output must be a folder")
+    if not overwrite and not (folder / marker).exists() and not is_vacant(folder):
+        option = "" if overwrite is None else ", or write into it with --overwrite"
+        raise InputError(f"{folder} is not empty and is not an intempo {purpose} folder; choose another{option}")
 
-    That is for working files, and shows a later run that the folder is its own.
+
+@contextmanager
+def claimed(folder: Path, marker: str, purpose: str, overwrite: bool | None = None) -> Iterator[tuple[Path, Path]]:
+    """Lock a folder, and yield it (or a remote one's local copy) with its subfolder `marker`.
+
+    The subfolder holds working files, and shows a later run that the folder is its own.
     """
-    if not (folder / marker).is_dir() and not is_vacant(folder):
-        raise InputError(f"{folder} is not empty and is not an intempo {purpose} folder; choose another")
+    check_claim(folder, marker, purpose, overwrite)
     with exclusive(folder / marker, f"another {purpose} run is writing to {folder}"):
         mirror = Mirror(folder)
         mirror.pull()

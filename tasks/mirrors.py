@@ -13,7 +13,7 @@ _LOCAL_ONLY = (PARTIAL_SUFFIX, "lock", "lease", ".sqlite", ".sqlite-wal", ".sqli
 
 
 class Mirror:
-    """`local` is the folder itself, unless that is remote. Only files that have changed are copied."""
+    """Keeps `local` in step with a remote folder by copying changed files. A local folder is its own mirror."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -66,7 +66,7 @@ class Mirror:
 
 
 def local_model(name: str) -> str:
-    """A folder or a hub id as it is; a remote folder's copy in the cache."""
+    """Copy a remote model to the cache and return that folder. A local folder or hub id is returned as it is."""
     if not is_remote(folder := location(name)):
         return name
     if not folder.exists():

@@ -1,13 +1,11 @@
 """From a prompt, and perhaps a MIDI file, to a MIDI file."""
 
-import json
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.midi.instruments import instrument_name
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES, Notes
 from intempo.model.midi.planning import TOP_P, MidiPlan, MidiRequest, plan_midi
@@ -17,6 +15,7 @@ from intempo.tasks.midi.reading import MidiFile, read_midi
 from intempo.tasks.midi.writing import blank_file, edited
 from intempo.tasks.mirrors import local_model
 from intempo.tasks.runner import Runner, counting_to
+from intempo.tasks.storage.outputs import PieceOutputs
 from intempo.tasks.synthesis import synthesize
 
 if TYPE_CHECKING:
@@ -57,13 +56,16 @@ def generate_midi(
     top_p: float | None = None,
     device: str = "auto",
     load: Callable[[str, str], "Composer"] = load_composer,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    """All that can be wrong with the request is found before the model is loaded."""
+    """Write a piece and return its record. The request is checked before the model is loaded."""
     for path, suffixes in ((out, MIDI_SUFFIXES[:2]), (render, tuple(CONTAINERS))):
         if path and (path.suffix.lower() not in suffixes or path.is_dir()):
             raise InputError(f"the output must be a file ending in {', '.join(suffixes)}, not {path}")
     if midi and midi.resolve() == out.resolve():
         raise InputError(f"the output would overwrite {midi}; choose another name")
+    piece = PieceOutputs(out, render, overwrite)
+    piece.check()
     draft = Draft.of(request, read_midi(midi) if midi else None)
     seed = secrets.randbelow(2**31) if seed is None else seed
 
@@ -82,8 +84,12 @@ def generate_midi(
         "notes_added": len(added),
         "notes_removed": len(draft.plan.removed),
     }
-    write_atomically(out, content)
-    write_atomically(out.with_name(f"{out.name}.json"), json.dumps(record, indent=1) + "\n")
-    if render:
-        write_atomically(render, encode(*synthesize(content), CONTAINERS[render.suffix.lower()]))
+    try:
+        rendered = encode(*synthesize(content), CONTAINERS[render.suffix.lower()]) if render else b""
+    except InputError:  # a piece that is too long to render is still worth having
+        PieceOutputs(out, overwrite=overwrite).write(record | {"audio": None}, content)
+        raise
+    record, written = piece.write(record, content, rendered)
+    for note in written.notes:
+        runner.note(note)
     return record

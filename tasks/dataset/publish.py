@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.files import write_atomically
@@ -16,7 +17,9 @@ from intempo.tasks.dataset.folder import DatasetFolder
 from intempo.tasks.dataset.statistics import example_rows, summed
 from intempo.tasks.dataset.store import StoredFile
 from intempo.tasks.rendering import render
+from intempo.tasks.storage.outputs import FolderOutputs
 
+CARD_NAME = "README.md"
 REPORT_NAME = "report.html"
 REJECTED_NAME = "rejected.jsonl"
 _LIBRARIES = ("intempo", "av", "essentia", "numpy", "pedalboard", "pyarrow", "soundfile", "soxr", "vamphost")
@@ -27,6 +30,21 @@ class Publication:
     manifest: Manifest
     markdown: str
     unanswered: int  # rows for which the language model gave no reply
+    notes: list[str]  # for the user: a card that was kept, and any backups
+
+
+def check_publishable(dataset: Path, overwrite: bool = False) -> None:
+    """Raise if publishing would lose an edit. An edited card is kept, so it stops nothing."""
+    FolderOutputs(dataset, overwrite).check([REJECTED_NAME, REPORT_NAME])
+
+
+def write_descriptions(dataset: Path, files: dict[str, str], overwrite: bool = False) -> list[str]:
+    """Write a dataset's card, report and rejections, but keep an edited card. Return the notes for the user."""
+    outputs = FolderOutputs(dataset, overwrite)
+    kept = [] if overwrite else outputs.edited([CARD_NAME])
+    written = outputs.write({name: content for name, content in files.items() if name not in kept})
+    note = f"Kept your edited {CARD_NAME}, whose counts and splits may be out of date; --overwrite writes a new one."
+    return written.notes + [note] * len(kept)
 
 
 def publish(
@@ -37,7 +55,9 @@ def publish(
     membership: dict[Split, list[str]],
     rejections: list[Rejection],
     held_out_audio: dict[str, str] | None = None,
+    overwrite: bool = False,
 ) -> Publication:
+    check_publishable(folder.root, overwrite)
     shards = sorted(shards, key=lambda shard: shard.path.name)
     counts = summed(shard.counts for shard in shards)
     extractors = (download.requirement.split("==") for download in (BEATNET_WEIGHTS, CHORDINO_PLUGIN))
@@ -64,12 +84,11 @@ def publish(
     examples = example_rows([shard.path for shard in shards])
     files = {
         REJECTED_NAME: "".join(json.dumps(asdict(rejection)) + "\n" for rejection in rejections),
-        "README.md": render("card.md", **values),
+        CARD_NAME: render("card.md", **values),
         REPORT_NAME: render("dataset.html", **values, terms=TEMPO_TERMS, rejections=rejections, examples=examples),
-        MANIFEST_NAME: manifest.model_dump_json(indent=1) + "\n",
     }
     folder.swap_in(shards)
-    for name, content in files.items():
-        write_atomically(folder.root / name, content)
+    notes = write_descriptions(folder.root, files, overwrite)
+    write_atomically(folder.root / MANIFEST_NAME, manifest.model_dump_json(indent=1) + "\n")
     folder.empty_store()
-    return Publication(manifest, render("summary.md", **values), counts["rephraser"]["unanswered"])
+    return Publication(manifest, render("summary.md", **values), counts["rephraser"]["unanswered"], notes)

@@ -1,0 +1,1 @@
+"""Where results are kept, and what may replace them."""
