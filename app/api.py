@@ -62,7 +62,7 @@ def build(
 def analyze(
     files: Location | Iterable[Location], recipe: Recipe = "default", *, workers: int | None = None
 ) -> list[dict[str, Any]]:
-    """For each file, its `path` and features, or its `path` and an `error`."""
+    """Return each file's `path` with its features, or with an `error`."""
     from intempo.data_contracts.build_settings import BuildSettings
     from intempo.data_contracts.config_files import load_settings
     from intempo.flows.analyze import analyze_files
@@ -93,20 +93,22 @@ def fetch(
         )
 
 
-def starter(out: Location, size: int = 96, *, seed: int = 0, workers: int | None = None) -> tuple[Path, Path]:
+def starter(
+    out: Location, size: int = 96, *, seed: int = 0, workers: int | None = None, overwrite: bool = False
+) -> tuple[Path, Path]:
     """Compose and render the synthetic starter corpus. Returns its captions table and audio folder."""
     from intempo.flows.starter import make_starter
 
     with runner_for(workers) as runner:
-        return make_starter(runner, location(out), size, seed)
+        return make_starter(runner, location(out), size, seed, overwrite=overwrite)
 
 
-def export_musicbench(dataset: Location, out: Location, *, workers: int | None = None) -> int:
+def export_musicbench(dataset: Location, out: Location, *, workers: int | None = None, overwrite: bool = False) -> int:
     """Write a dataset as MusicBench's JSON lines and WAV files. Returns the number of rows."""
     from intempo.flows.exchange import export_dataset
 
     with runner_for(workers) as runner:
-        return export_dataset(runner, location(dataset), location(out))
+        return export_dataset(runner, location(dataset), location(out), overwrite)
 
 
 def import_musicbench(
@@ -116,15 +118,22 @@ def import_musicbench(
     audio: Location | None = None,
     sample_rate: int | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
 ) -> Manifest:
-    """Make a dataset of MusicBench's JSON lines. The audio is looked for in `audio`, or else in `folder`."""
+    """Make a dataset of MusicBench's JSON lines. The audio is looked for in `audio`, or else in `folder`.
+
+    By default a new dataset has the highest sample rate among its files, and an earlier one keeps its own.
+    """
     from intempo.data_contracts.build_settings import BuildSettings
     from intempo.data_contracts.config_files import load_settings
     from intempo.flows.exchange import import_dataset
 
-    rate = load_settings(BuildSettings, None, {"sample_rate": sample_rate}).sample_rate
+    if sample_rate is not None:
+        sample_rate = load_settings(BuildSettings, None, {"sample_rate": sample_rate}).sample_rate
     with runner_for(workers) as runner:
-        return import_dataset(runner, location(folder), location(audio or folder), location(out), rate)
+        return import_dataset(
+            runner, location(folder), location(audio or folder), location(out), sample_rate, overwrite
+        )
 
 
 def verify(dataset: Location, *, variants: int | None = None, workers: int | None = None) -> Verdict:
@@ -161,7 +170,7 @@ def plan(
     controls_from: Location | None = None,
     **controls: Any,
 ) -> Plan:
-    """The controls that `generate` would follow. `controls` are `bpm`, `key`, `meter` and `chords`."""
+    """Return the controls that `generate` would follow. `controls` are `bpm`, `key`, `meter` and `chords`."""
     from intempo.flows.planning import plan_music
     from intempo.model.planning.options import Options
 
@@ -181,6 +190,7 @@ def generate(
     controls_from: Location | None = None,
     audio: Location | None = None,
     device: str = "auto",
+    overwrite: bool = False,
     **others: Any,
 ) -> list[dict[str, Any]]:
     """Write music to `out`, and return what is saved beside each file. `others` are the command's other options.
@@ -195,7 +205,7 @@ def generate(
         prompt, options, controls_from=optional_location(controls_from), audio=optional_location(audio), **others
     )
     with runner_for() as runner:
-        return generate_files(runner, request, str(model), location(out), device)
+        return generate_files(runner, request, str(model), location(out), device, overwrite=overwrite)
 
 
 def evaluate(
@@ -208,6 +218,7 @@ def evaluate(
     out: Location = EVALUATION_OUT,
     control_only: bool = False,
     workers: int | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Evaluation:
     """Evaluate one or more models on a dataset, or a folder of `generated` audio against its `prompts`."""
@@ -222,21 +233,29 @@ def evaluate(
         location(out),
     )
     with runner_for(workers) as runner:
-        return evaluation.evaluate(runner, models, *paths, settings, control_only)
+        return evaluation.evaluate(runner, models, *paths, settings, control_only, overwrite)
 
 
 def caption(
-    audio: Location, out: Location, *, config: Location | None = None, workers: int | None = None, **settings: Any
+    audio: Location,
+    out: Location,
+    *,
+    config: Location | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Make a captioned set from a folder of music. `settings` are `seed`, `tagger` and `llm`."""
     from intempo.flows.captioning import make_captioned_set
 
     with runner_for(workers) as runner:
-        return make_captioned_set(runner, location(audio), location(out), optional_location(config), settings)
+        return make_captioned_set(
+            runner, location(audio), location(out), optional_location(config), settings, overwrite
+        )
 
 
 def retrain(*, config: Location | None = None, workers: int | None = None, **settings: Any) -> RetrainSummary:
-    """One round of retraining. `settings` are those of a config file, and override it."""
+    """Run one round of retraining. `settings` are those of a config file, and override it."""
     from intempo.flows import retraining
 
     with runner_for(workers) as runner:
@@ -256,12 +275,13 @@ def demo(
     clips: int | None = None,
     steps: int | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
 ) -> DemoSummary:
     """Compose a starter corpus, build a dataset of it, train a small model, write samples, and evaluate it."""
     from intempo.flows.demo import run_demo
 
     with runner_for(workers) as runner:
-        return run_demo(runner, location(out), clips, steps)
+        return run_demo(runner, location(out), clips, steps, overwrite)
 
 
 def studio(

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from intempo.app import api, dataset_commands, evaluation_commands, midi_commands, model_commands
-from intempo.app.options import AsJson, Workers, show
+from intempo.app.options import AsJson, Overwrite, Workers, show
 from intempo.data_contracts.errors import InputError, IntempoError
 
 _DEMO_OUT = Path("intempo-out/demo")
@@ -30,10 +30,11 @@ def demo(
     clips: Annotated[int | None, Option(help="Clips in the starter corpus. Default: 400.")] = None,
     steps: Annotated[int | None, Option(help="Training steps. Default: the tiny preset's.")] = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compose a starter corpus, build a dataset of it, train a small model, write samples, and evaluate it."""
-    summary = api.demo(out, clips=clips, steps=steps, workers=workers)
+    summary = api.demo(out, clips=clips, steps=steps, workers=workers, overwrite=overwrite)
     lines = [dataset_commands.describe_build(summary.build), f"Model:   {summary.model}"]
     lines += [f"Curves:  {summary.training_report}", "Samples:", *(f"  {path}" for path in summary.samples)]
     hint = "To hear it all: intempo studio" + (f" --dataset {out}/dataset --model {out}/model" * (out != _DEMO_OUT))

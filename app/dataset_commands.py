@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from intempo.app import api
-from intempo.app.options import AsJson, Config, LlmModel, LlmUrl, RecipeOption, Seed, Workers, show
+from intempo.app.options import AsJson, Config, LlmModel, LlmUrl, Overwrite, RecipeOption, Seed, Workers, show
 
 if TYPE_CHECKING:
     from intempo.flows.musicbench import BuildSummary
@@ -146,10 +146,11 @@ def starter(
     size: Annotated[int, Option(help="Clips of 10 s.")] = 96,
     seed: Seed = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compose and render the synthetic starter corpus, with its true labels."""
-    captions, audio = api.starter(out, size, seed=seed or 0, workers=workers)
+    captions, audio = api.starter(out, size, seed=seed or 0, workers=workers, overwrite=overwrite)
     show({"captions": captions, "audio": audio}, as_json, f"Captions: {captions}\nAudio:    {audio}")
 
 
@@ -158,10 +159,11 @@ def export(
     dataset: Path,
     out: Annotated[Path, Option(help="A new folder for the JSON lines and WAV files.")],
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a dataset in MusicBench's own layout."""
-    rows = api.export_musicbench(dataset, out, workers=workers)
+    rows = api.export_musicbench(dataset, out, workers=workers, overwrite=overwrite)
     show({"rows": rows, "out": out}, as_json, f"{rows:,} rows in {out}")
 
 
@@ -170,11 +172,15 @@ def import_(
     folder: Annotated[Path, Argument(help="The folder that holds MusicBench_train.json and its siblings.")],
     out: Annotated[Path, Option(help="The dataset's folder.")],
     audio: Annotated[Path | None, Option(help="Where the audio is, if not under that folder.")] = None,
-    sample_rate: Annotated[int | None, Option(help="Default: 16000.")] = None,
+    sample_rate: Annotated[int | None, Option(help="Default: the dataset's, or for a new one the audio's.")] = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a dataset of MusicBench's own JSON lines and audio."""
-    manifest = api.import_musicbench(folder, out, audio=audio, sample_rate=sample_rate, workers=workers)
-    text = f"{sum(manifest.rows.values()):,} rows in {out}; {manifest.rejected:,} rejected"
-    show(manifest.model_dump(include={"sources", "rejected", "rows"}), as_json, text)
+    manifest = api.import_musicbench(
+        folder, out, audio=audio, sample_rate=sample_rate, workers=workers, overwrite=overwrite
+    )
+    rate = manifest.settings["sample_rate"]
+    text = f"{sum(manifest.rows.values()):,} rows at {rate:,} Hz in {out}; {manifest.rejected:,} rejected"
+    show(manifest.model_dump(include={"sources", "rejected", "rows"}) | {"sample_rate": rate}, as_json, text)

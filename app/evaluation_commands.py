@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from intempo.app import api
-from intempo.app.options import AsJson, Config, Device, LlmModel, LlmUrl, Seed, Workers, show
+from intempo.app.options import AsJson, Config, Device, LlmModel, LlmUrl, Overwrite, Seed, Workers, show
 
 commands = Typer()
 
@@ -31,6 +31,7 @@ def evaluate(
     seed: Seed = None,
     device: Device = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure how well music follows its prompts, and how it sounds."""
@@ -51,6 +52,7 @@ def evaluate(
         clap_model=clap_model,
         seed=seed,
         device=device,
+        overwrite=overwrite,
     )
     show(evaluation.results, as_json, f"{evaluation.markdown}\nReport: {evaluation.results['report']}")
 
@@ -65,11 +67,14 @@ def caption(
     config: Config = None,
     seed: Seed = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a captioned set, like the paper's FMACaps, from music that has no captions."""
     llm = {"model": llm_model, "base_url": llm_url}
-    summary = api.caption(audio, out, config=config, workers=workers, tagger=tagger, seed=seed, llm=llm)
+    summary = api.caption(
+        audio, out, config=config, workers=workers, tagger=tagger, seed=seed, llm=llm, overwrite=overwrite
+    )
     show(summary, as_json, f"{summary['clips']:,} clips in {summary['out']}; {summary['rejected']:,} files rejected")
 
 

@@ -67,6 +67,7 @@ def generate(
     seed: int | None = None,
     top_p: float | None = None,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write a new piece to `out`, or `midi` continued, infilled or accompanied. Returns what is saved beside it."""
     from intempo.flows.midi.generation import generate_midi
@@ -76,7 +77,7 @@ def generate(
     request = MidiRequest(prompt, Options.parse(bpm, key, meter, chords), instruments, duration, infill, accompany)
     with runner_for() as runner:
         files = location(out), optional_location(midi), optional_location(render)
-        return generate_midi(runner, request, str(model), *files, seed, top_p, device)
+        return generate_midi(runner, request, str(model), *files, seed, top_p, device, overwrite=overwrite)
 
 
 def evaluate(
@@ -89,7 +90,7 @@ def evaluate(
     device: str = "auto",
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """Perplexity on the test pieces, and how well new pieces follow their texts. `summary` is in Markdown."""
+    """Measure perplexity on the test pieces, and how well new pieces follow their texts. `summary` is Markdown."""
     from intempo.flows.midi.evaluation import evaluate_midi
 
     with runner_for(workers) as runner:
@@ -98,10 +99,15 @@ def evaluate(
 
 
 def demo(
-    out: Location = DEMO_OUT, *, pieces: int | None = None, steps: int | None = None, workers: int | None = None
+    out: Location = DEMO_OUT,
+    *,
+    pieces: int | None = None,
+    steps: int | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Compose a starter corpus, build a dataset of it, train a small model, write samples, and evaluate it."""
     from intempo.flows.midi.demo import run_midi_demo
 
     with runner_for(workers) as runner:
-        return run_midi_demo(runner, location(out), pieces, steps)
+        return run_midi_demo(runner, location(out), pieces, steps, overwrite)

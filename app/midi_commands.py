@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from intempo.app import midi_api
 from intempo.app.model_commands import Bpm, Chords, KeyName, Meter, Processes, Steps
-from intempo.app.options import AsJson, Config, Device, RecipeName, Seed, Workers, show
+from intempo.app.options import AsJson, Config, Device, Overwrite, RecipeName, Seed, Workers, show
 
 commands = Typer(help="Generate, infill and accompany MIDI from text.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -93,6 +93,7 @@ def generate(
     seed: Annotated[int | None, Option(help="Default: a new one each time.")] = None,
     top_p: Annotated[float | None, Option(help="For nucleus sampling. Default: 0.95.")] = None,
     device: Device = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a piece, or continue, infill or accompany one."""
@@ -113,6 +114,7 @@ def generate(
         seed=seed,
         top_p=top_p,
         device=device or "auto",
+        overwrite=overwrite,
     )
     added = f"{record['notes_added']:,} notes for {', '.join(record['instruments']) or 'no instrument'}"
     removed = f", in place of {record['notes_removed']:,}" if record["notes_removed"] else ""
@@ -144,10 +146,11 @@ def demo(
     pieces: Annotated[int | None, Option(help="Pieces in the starter corpus. Default: 1200.")] = None,
     steps: Steps = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compose a starter corpus, build a dataset of it, train a small model, write samples, and evaluate it."""
-    results = midi_api.demo(out, pieces=pieces, steps=steps, workers=workers)
+    results = midi_api.demo(out, pieces=pieces, steps=steps, workers=workers, overwrite=overwrite)
     lines = [results["summary"], f"Model:  {results['model']}", "Samples, each with an .ogg beside it:"]
     show(
         results,

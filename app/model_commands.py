@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from intempo.app import api
 from intempo.app.dataset_commands import describe_features
-from intempo.app.options import AsJson, Config, Device, Seed, show
+from intempo.app.options import AsJson, Config, Device, Overwrite, Seed, show
 
 commands = Typer()
 
@@ -106,6 +106,7 @@ def generate(
     steps: Annotated[int | None, Option(help="Denoising steps.")] = None,
     guidance: Annotated[float | None, Option(help="How hard to follow the prompt.")] = None,
     device: Device = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Make music from a prompt."""
@@ -128,6 +129,7 @@ def generate(
         sampler=sampler,
         steps=steps,
         guidance=guidance,
+        overwrite=overwrite,
     )
     for record in records:
         show(record, as_json, f"{record['path']} (seed {record['seed']})\n{describe_features(record)}")

@@ -15,6 +15,9 @@ class RecipeName(StrEnum):
 
 
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Also replace files that intempo did not write, or that were edited.")
+]
 Workers = Annotated[int | None, Option(help="Worker processes. Default: one for each core.")]
 Seed = Annotated[int | None, Option(help="Decides every random draw. Default: 0.")]
 Config = Annotated[Path | None, Option(help="A YAML or TOML file of further settings.")]

@@ -1,7 +1,6 @@
 """Appendix F of the Mustango paper: excerpts, tags, captions, and control sentences."""
 
 import json
-import shutil
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -24,10 +23,12 @@ from intempo.tasks.dataset.clips import audio_name
 from intempo.tasks.folders import claimed
 from intempo.tasks.inputs.folder import AudioFolder
 from intempo.tasks.runner import Runner
+from intempo.tasks.storage.outputs import FolderOutputs
 from intempo.tasks.text.language_model import LanguageModel
 from intempo.tasks.workers import Loss
 
 _REVISION = 1  # raise when a track would be studied otherwise
+_TABLES = ("prompts_none.jsonl", "prompts_all.jsonl", "prompts_mix.jsonl", "rejected.jsonl")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class CaptionedTrack:
 def caption_tracks(
     runner: Runner, audio: Path, work: Path, settings: CaptionSettings
 ) -> tuple[list[CaptionedTrack], list[Rejection]]:
-    """Each track is studied once; `work` keeps the results."""
+    """Caption every track in a folder. `work` keeps the studies, so each track is studied once."""
     folder = AudioFolder(audio)
     paths = {name: folder.root / name for name in folder.tracks}
     if not paths:
@@ -99,19 +100,22 @@ def _tags(runner: Runner, excerpts: list[Path], tagger: str, memo: Memo) -> list
 
 
 def make_captioned_set(
-    runner: Runner, audio: Path, out: Path, config: Path | None, overrides: dict[str, Any]
+    runner: Runner, audio: Path, out: Path, config: Path | None, overrides: dict[str, Any], overwrite: bool = False
 ) -> dict[str, Any]:
     settings = load_settings(CaptionSettings, config, overrides)
+    FolderOutputs(out, overwrite).check(
+        [*_TABLES, *(f"audio/{_excerpt_file(name)}" for name in AudioFolder(audio).tracks)]
+    )
     if settings.llm:
         with LanguageModel(settings.llm) as model:
             model.check_key()
-    with claimed(out, ".intempo-captions", "captioning") as (local, work):
+    with claimed(out, ".intempo-captions", "captioning", overwrite) as (local, work):
         tracks, rejections = caption_tracks(runner, audio, work, settings)
-        (local / "audio").mkdir(exist_ok=True)
+        files: dict[str, str | Path] = {}
         tables: dict[str, list[dict[str, Any]]] = {"none": [], "all": [], "mix": []}
         for track in tracks:
-            file = f"{audio_name(track.name, 0, 0)}.flac"
-            shutil.copyfile(track.excerpt, local / "audio" / file)
+            file = _excerpt_file(track.name)
+            files[f"audio/{file}"] = track.excerpt
             rng = rng_for(settings.seed, track.name, "captions")
             sentences = control_sentences(controls_of(Features.from_record(track.study["features"]), None, rng), rng)
             mix = draw_topics(list(sentences), BuildSettings().sentence_weights, rng)
@@ -119,9 +123,11 @@ def make_captioned_set(
                 prompt = " ".join([full_stop(track.caption), *(sentences[topic] for topic in topics)])
                 origin = {"track": track.name, "track_offset": track.study["start"], "writer": track.writer}
                 tables[version].append({"file": file, "prompt": prompt, **origin, **track.study["features"]})
-        files = {f"prompts_{version}": rows for version, rows in tables.items()} | {
-            "rejected": [*map(asdict, rejections)]
-        }
-        for name, rows in files.items():
-            write_atomically(local / f"{name}.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        for name, rows in zip(_TABLES, [*tables.values(), [*map(asdict, rejections)]], strict=True):
+            files[name] = "".join(json.dumps(row) + "\n" for row in rows)
+        FolderOutputs(local, overwrite).write(files).report(runner.note)
     return {"clips": len(tracks), "rejected": len(rejections), "out": str(out.absolute())}
+
+
+def _excerpt_file(track: str) -> str:
+    return f"{audio_name(track, 0, 0)}.flac"

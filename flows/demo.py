@@ -5,12 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from intempo.data_contracts.evaluation_settings import CONTROL_ONLY, EvaluationSettings
-from intempo.flows.evaluation import evaluate_models
+from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
 from intempo.flows.generation import Request, generate_files
 from intempo.flows.musicbench import BuildSummary, build_musicbench
 from intempo.flows.starter import make_starter
 from intempo.model.planning.options import Options
+from intempo.tasks.dataset.folder import previous_manifest
+from intempo.tasks.dataset.publish import check_publishable
 from intempo.tasks.runner import Runner
+from intempo.tasks.storage.outputs import PieceOutputs
 
 DEMO_CLIPS = 400
 _WITHOUT_DOWNLOADS = EvaluationSettings.model_validate(CONTROL_ONLY)
@@ -33,17 +36,25 @@ class DemoSummary:
     report: str
 
 
-def run_demo(runner: Runner, out: Path, clips: int | None, steps: int | None) -> DemoSummary:
-    captions, audio = make_starter(runner, out / "corpus", clips or DEMO_CLIPS, seed=0)
+def run_demo(runner: Runner, out: Path, clips: int | None, steps: int | None, overwrite: bool = False) -> DemoSummary:
+    paths = {name: out.absolute() / "samples" / f"{name}.wav" for name in _PROMPTS}
+    for path in paths.values():
+        PieceOutputs(path, overwrite=overwrite).check()
+    previous_manifest(out / "dataset", "build")
+    check_publishable(out / "dataset", overwrite)
+    check_evaluation_folder(out / "report", overwrite)
+
+    captions, audio = make_starter(runner, out / "corpus", clips or DEMO_CLIPS, seed=0, overwrite=overwrite)
     build = build_musicbench(runner, captions, audio, out / "dataset", None, {})
 
     from intempo.flows.training import train_model  # slow to import, so not before the first progress shows
 
     training = train_model(runner, out / "dataset", out / "model", None, {"steps": steps})
-    generate = partial(generate_files, runner, model=training.out, device="auto")
+    generate = partial(generate_files, runner, model=training.out, device="auto", overwrite=overwrite)
     samples = [
-        generate(Request(prompt, Options(), seed=0), out=out.absolute() / "samples" / f"{name}.wav")[0]["path"]
-        for name, prompt in _PROMPTS.items()
+        generate(Request(prompt, Options(), seed=0), out=paths[name])[0]["path"] for name, prompt in _PROMPTS.items()
     ]
-    results = evaluate_models(runner, [training.out], out / "dataset", out / "report", _WITHOUT_DOWNLOADS).results
+    results = evaluate_models(
+        runner, [training.out], out / "dataset", out / "report", _WITHOUT_DOWNLOADS, overwrite
+    ).results
     return DemoSummary(build, training.out, training.report, samples, results["control"], results["report"])

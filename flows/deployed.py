@@ -120,6 +120,7 @@ def evaluate_model(
     out: str = "intempo-out/evaluation",
     control_only: bool = False,
     settings: dict[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Measure how well music follows its prompts, and how it sounds.
 
@@ -132,6 +133,7 @@ def evaluate_model(
         out: For the results and the report.
         control_only: Skip FD, FAD, KL and CLAP, and their downloads.
         settings: Any of split, max_clips, seed, device, fd_model, fad_model, kl_model and clap_model.
+        overwrite: Also replace files that intempo did not write, or that were edited.
     """
     models = [] if generated else [model] if isinstance(model, str) else model
     paths = (
@@ -141,20 +143,27 @@ def evaluate_model(
         optional_location(reference),
     )
     with PrefectRunner() as runner:
-        return evaluation.evaluate(runner, models, *paths, location(out), settings or {}, control_only).results
+        return evaluation.evaluate(
+            runner, models, *paths, location(out), settings or {}, control_only, overwrite
+        ).results
 
 
 @flow(name="caption-music")
-def caption_music(audio: str, out: str = "intempo-out/captioned", config: str | None = None) -> dict[str, Any]:
+def caption_music(
+    audio: str, out: str = "intempo-out/captioned", config: str | None = None, overwrite: bool = False
+) -> dict[str, Any]:
     """Make a captioned set, like the paper's FMACaps, from music that has no captions.
 
     Args:
         audio: A folder of music.
         out: For the excerpts and the three tables of prompts.
         config: A YAML or TOML file with any of seed, tagger and llm.
+        overwrite: Also replace files that intempo did not write, or that were edited.
     """
     with PrefectRunner() as runner:
-        return captioning.make_captioned_set(runner, location(audio), location(out), optional_location(config), {})
+        return captioning.make_captioned_set(
+            runner, location(audio), location(out), optional_location(config), {}, overwrite
+        )
 
 
 @flow(name="retrain-model")

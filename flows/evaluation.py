@@ -17,13 +17,15 @@ from intempo.tasks.cache import Memo
 from intempo.tasks.evaluation.cases import Take, listed_takes, real_takes
 from intempo.tasks.evaluation.listen import hear, hearing_key
 from intempo.tasks.evaluation.quality import quality_scores
-from intempo.tasks.evaluation.report import REAL, write_results
+from intempo.tasks.evaluation.report import REAL, RESULT_NAMES, write_results
 from intempo.tasks.evaluation.results import Estimate, SystemResult, score_take, summarise
-from intempo.tasks.folders import claimed
+from intempo.tasks.folders import check_claim, claimed
 from intempo.tasks.mirrors import local_model
 from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.storage.outputs import FolderOutputs
 
 _CLIPS_IN_A_BATCH = 32
+_MARKER = ".intempo-evaluation"
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,26 @@ class Evaluation:
     markdown: str
 
 
+def check_evaluation_folder(out: Path, overwrite: bool) -> None:
+    """Raise if an evaluation into `out` would replace anything of the user's."""
+    check_claim(out, _MARKER, "an intempo evaluation folder", overwrite)
+    FolderOutputs(out, overwrite).check(RESULT_NAMES)
+
+
 def evaluate_models(
-    runner: Runner, models: Sequence[str], dataset: Path, out: Path, settings: EvaluationSettings
+    runner: Runner,
+    models: Sequence[str],
+    dataset: Path,
+    out: Path,
+    settings: EvaluationSettings,
+    overwrite: bool = False,
 ) -> Evaluation:
+    check_evaluation_folder(out, overwrite)
     from intempo.tasks.evaluation.generate import ModelUnderTest  # PyTorch
 
     folders = {name: find_model(local_model(name)) for name in models}
     Manifest.load(dataset)
-    with claimed(out, ".intempo-evaluation", "evaluation") as (local, work):
+    with claimed(out, _MARKER, "evaluation", overwrite) as (local, work):
         real = runner.run("read prompts", partial(real_takes, dataset, settings, local / "audio" / "real"))
         takes, predictors = {}, {}
         for name, folder in folders.items():
@@ -49,18 +63,25 @@ def evaluate_models(
                 "generate", partial(model.answer, real, runner.progress), f"generate {Path(name).name}"
             )
             predictors[name] = summarise(runner.run("score predictors", partial(model.predictor_scores, real)))
-        return _score(runner, takes | {REAL: real}, predictors, out, work, settings)
+        return _score(runner, takes | {REAL: real}, predictors, out, work, settings, overwrite)
 
 
 def evaluate_audio(
-    runner: Runner, generated: Path, prompts: Path, reference: Path | None, out: Path, settings: EvaluationSettings
+    runner: Runner,
+    generated: Path,
+    prompts: Path,
+    reference: Path | None,
+    out: Path,
+    settings: EvaluationSettings,
+    overwrite: bool = False,
 ) -> Evaluation:
-    """`reference` holds the real clips, under the same names as the generated ones."""
+    """Evaluate a folder of audio. `reference` holds the real clips, under the same names."""
+    check_evaluation_folder(out, overwrite)
     takes = {str(generated): runner.run("read prompts", partial(listed_takes, prompts, generated, settings))}
     if reference:
         takes[REAL] = listed_takes(prompts, reference, settings)
-    with claimed(out, ".intempo-evaluation", "evaluation") as (_, work):
-        return _score(runner, takes, {}, out, work, settings)
+    with claimed(out, _MARKER, "evaluation", overwrite) as (_, work):
+        return _score(runner, takes, {}, out, work, settings, overwrite)
 
 
 def evaluate(
@@ -73,12 +94,13 @@ def evaluate(
     out: Path,
     overrides: dict[str, Any],
     control_only: bool,
+    overwrite: bool = False,
 ) -> Evaluation:
     settings = load_settings(EvaluationSettings, None, overrides | (CONTROL_ONLY if control_only else {}))
     if models and dataset and not (generated or prompts or reference):
-        return evaluate_models(runner, models, dataset, out, settings)
+        return evaluate_models(runner, models, dataset, out, settings, overwrite)
     if generated and prompts and not (models or dataset):
-        return evaluate_audio(runner, generated, prompts, reference, out, settings)
+        return evaluate_audio(runner, generated, prompts, reference, out, settings, overwrite)
     raise InputError("give either --model and --dataset, or --generated and --prompts")
 
 
@@ -89,6 +111,7 @@ def _score(
     out: Path,
     work: Path,
     settings: EvaluationSettings,
+    overwrite: bool,
 ) -> Evaluation:
     fetch_extractors()
     with Memo(work / "memo.sqlite") as memo:
@@ -108,8 +131,10 @@ def _score(
         scored = {name: [score_take(take, heard_in(take)) for take in each] for name, each in takes.items()}
     quality = runner.run("score sound", partial(quality_scores, takes, REAL, settings, runner.progress))
     systems = [SystemResult(name, scored[name], quality[name], predictors.get(name, {})) for name in takes]
+    outputs = FolderOutputs(work.parent, overwrite)
     results, markdown = runner.run(
-        "report", partial(write_results, work.parent, out.absolute(), systems, settings.model_dump(mode="json"))
+        "report",
+        partial(write_results, outputs, out.absolute(), systems, settings.model_dump(mode="json"), runner.note),
     )
     runner.artifact("evaluation-report", markdown)
     return Evaluation(systems, results, markdown)

@@ -1,58 +1,78 @@
 """Import and export MusicBench's own JSON lines."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import partial_file, settle, write_atomically
+from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Split
 from intempo.tasks.dataset.clips import FILE_PREFIXES, SHARD_CLIPS
-from intempo.tasks.dataset.folder import DatasetFolder
-from intempo.tasks.dataset.publish import publish
-from intempo.tasks.folders import is_vacant
+from intempo.tasks.dataset.folder import DatasetFolder, previous_manifest
+from intempo.tasks.dataset.publish import check_publishable, publish
+from intempo.tasks.folders import check_claim
 from intempo.tasks.musicbench_json.export import export_shard
 from intempo.tasks.musicbench_json.fields import FILE_NAMES
-from intempo.tasks.musicbench_json.importer import import_shard, read_foreign_rows
-from intempo.tasks.runner import Job, Runner
+from intempo.tasks.musicbench_json.importer import ClipsByPrefix, import_shard, read_foreign_rows
+from intempo.tasks.musicbench_json.screening import AudioFile, highest_rate, inspect_files, without_leaks
+from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 _EXPORT_MARKER = ".intempo-export"
+_FILES_IN_A_BATCH = 200
 
 
-def export_dataset(runner: Runner, dataset: Path, out: Path) -> int:
+def export_dataset(runner: Runner, dataset: Path, out: Path, overwrite: bool = False) -> int:
     manifest = Manifest.load(dataset)
-    marker = out / _EXPORT_MARKER
-    is_ours = marker.is_file() and marker.read_text() == manifest.dataset_version
-    if not is_ours and not is_vacant(out):
-        raise InputError(f"{out} is not empty; choose another folder")
+    marker, outputs, written = out / _EXPORT_MARKER, FolderOutputs(out, overwrite), Written()
+    check_claim(out, _EXPORT_MARKER, "an intempo export", overwrite)
+    outputs.check(outputs.checksums())
+    if marker.is_file() and marker.read_text() != manifest.dataset_version:
+        if not overwrite:
+            raise InputError(
+                f"{out} holds an export of other rows; choose another folder, or replace it with --overwrite"
+            )
+        outputs.discard([*outputs.checksums(), *FILE_NAMES.values()])  # no split of the old rows may linger
     write_atomically(marker, manifest.dataset_version)
     shards = manifest.shard_paths(dataset)
     with TemporaryDirectory() as scratch:
-        jobs = (Job(f"export {shard.stem}", partial(export_shard, shard, out)) for shard in shards)
-        for name, lines in runner.map("export", jobs, len(shards), "shard"):
+        jobs = (Job(f"export {shard.stem}", partial(export_shard, shard, outputs)) for shard in shards)
+        for name, lines, audio in runner.map("export", jobs, len(shards), "shard"):
             Path(scratch, name).write_text(lines)
+            written.add(audio)
+        outputs.remember(written)
         for prefix, name in FILE_NAMES.items():
             if parts := manifest.shard_paths(dataset, prefix):
-                with partial_file(out) as joined:
-                    with joined.open("wb") as file:
-                        file.writelines(Path(scratch, part.name).read_bytes() for part in parts)
-                    settle(joined, out / name)
+                written.add(outputs.write({name: b"".join(Path(scratch, part.name).read_bytes() for part in parts)}))
+    written.report(runner.note)
     return sum(manifest.rows.values())
 
 
-def import_dataset(runner: Runner, source: Path, audio: Path, out: Path, sample_rate: int) -> Manifest:
+def import_dataset(
+    runner: Runner, source: Path, audio: Path, out: Path, sample_rate: int | None = None, overwrite: bool = False
+) -> Manifest:
+    """Make a dataset of MusicBench's JSON lines. It has `sample_rate`, or else its earlier rate, or the audio's."""
+    origin = digest(str(source.resolve()))
+    previous = previous_manifest(out, "import")
+    if previous and previous.settings["imported_from"] != origin:
+        raise InputError(f"{out} holds another import; choose another folder")
+    check_publishable(out, overwrite)
     by_prefix, rejections = runner.run("read rows", partial(read_foreign_rows, source, audio))
+    files = _inspect(runner, by_prefix)
+    by_prefix, leaks = without_leaks(by_prefix, files)
+    rates = Counter(file.rate for file in files.values())
+    sample_rate = sample_rate or (previous.settings["sample_rate"] if previous else highest_rate(rates))
+    rejections += leaks
     groups = {
         f"{prefix}-{start:08x}": clips[start : start + SHARD_CLIPS]
         for prefix, clips in by_prefix.items()
         for start in range(0, len(clips), SHARD_CLIPS)
     }
-    settings = {"sample_rate": sample_rate, "imported_from": digest(str(source.resolve()))}
+    settings = {"sample_rate": sample_rate, "imported_from": origin}
     with DatasetFolder(out, "import") as folder:
-        if folder.previous and folder.previous.settings["imported_from"] != settings["imported_from"]:
-            raise InputError(f"{out} holds another import; choose another folder")
         jobs = (
             Job(f"import {name}", partial(import_shard, name, clips, sample_rate, folder.store))
             for name, clips in groups.items()
@@ -68,5 +88,32 @@ def import_dataset(runner: Runner, source: Path, audio: Path, out: Path, sample_
             raise InputError(f"no row is usable: {rejections[0].detail}" if rejections else f"{source} has no rows")
         membership = {split: sorted(names) for split, names in members.items()}
         count = len(set().union(*members.values()))
-        publication = runner.run("publish", partial(publish, folder, shards, settings, count, membership, rejections))
+        publication = runner.run(
+            "publish", partial(publish, folder, shards, settings, count, membership, rejections, overwrite=overwrite)
+        )
+    for note in publication.notes:
+        runner.note(note)
+    if others := [f"{n:,} at {rate:,} Hz" for rate, n in sorted(rates.items()) if rate != sample_rate]:
+        runner.note(f"Resampled files to the dataset's {sample_rate:,} Hz: {', '.join(others)}. See --sample-rate.")
+    if leaks:
+        runner.note(f"Left out {len(leaks):,} rows whose source is held out elsewhere; rejected.jsonl lists them.")
+    if previous and (moved := _changed_splits(previous, publication.manifest)):
+        runner.note(
+            f"{len(moved):,} sources, such as {moved[0]}, have changed split since the last import. "
+            "A model trained on that one may have heard this one's held-out rows."
+        )
     return publication.manifest
+
+
+def _inspect(runner: Runner, by_prefix: ClipsByPrefix) -> dict[str, AudioFile]:
+    paths = list(dict.fromkeys(row.path for clips in by_prefix.values() for rows in clips for row in rows))
+    jobs = (
+        Job(f"check {len(batch)} files", partial(inspect_files, batch), len(batch))
+        for batch in batches(paths, lambda _: 1, runner.workers, _FILES_IN_A_BATCH, least=8)
+    )
+    return {path: file for files in runner.map("check audio", jobs, len(paths), "file") for path, file in files.items()}
+
+
+def _changed_splits(before: Manifest, after: Manifest) -> list[str]:
+    earlier = {name: split for split, names in before.membership.items() for name in names}
+    return [name for split, names in after.membership.items() for name in names if earlier.get(name, split) != split]

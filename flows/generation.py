@@ -111,8 +111,7 @@ def _write_pieces(
                 record |= {"negative_prompt": request.negative_prompt, **sampling._asdict(), **plan.to_record()}
                 content = encode(audio, music.sample_rate, CONTAINERS[piece.path.suffix.lower()])
                 record, written = piece.write(record, content)
-                for note in written.notes:
-                    runner.note(note)
+                written.report(runner.note)
                 yield record
 
 

@@ -5,33 +5,57 @@ from pathlib import Path
 
 from intempo.data_contracts.errors import InputError
 from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 STARTER_SIZE = 96
 _CLIPS_IN_A_BATCH = 24
 
 
-def make_midi_starter(runner: Runner, folder: Path, size: int) -> tuple[Path, Path]:
-    return make_starter(runner, folder, size, seed=0, kind="midi")
+def make_midi_starter(runner: Runner, folder: Path, size: int, overwrite: bool = False) -> tuple[Path, Path]:
+    return make_starter(runner, folder, size, seed=0, kind="midi", overwrite=overwrite)
 
 
-def make_starter(runner: Runner, folder: Path, size: int, seed: int, kind: str = "audio") -> tuple[Path, Path]:
-    """Returns its captions table, and its folder of `kind`: audio or midi."""
+def make_starter(
+    runner: Runner, folder: Path, size: int, seed: int, kind: str = "audio", overwrite: bool = False
+) -> tuple[Path, Path]:
+    """Return the corpus's captions table, and its folder of `kind`: audio or midi.
+
+    Only what has to change is written, so a rerun keeps an edited table or clip.
+    """
     from intempo.tasks.starter import corpus  # slow to import
 
-    write = corpus.write_clips if kind == "audio" else corpus.write_scores
     if size < 1:
         raise InputError(f"the starter corpus needs at least 1 clip, not {size}")
-    clips = [clip for clip in corpus.claim_folder(folder, seed, kind) if clip["number"] < size]
-    missing = sorted(set(range(size)) - {clip["number"] for clip in clips})
+    outputs, written = FolderOutputs(folder, overwrite), Written()
+    is_same_music = corpus.holds_corpus(outputs, seed, kind)
+    outputs.check([corpus.LABELS_NAME])
+    is_reusable = is_same_music and (folder / corpus.LABELS_NAME).exists() and not overwrite
+    earlier = {clip["number"]: clip for clip in corpus.read_labels(folder)} if is_reusable else {}
+    files = {number: corpus.clip_files(number, kind) for number in range(size)}
+    missing = [number for number in files if number not in earlier or not (folder / files[number][-1]).exists()]
+    clip_names = [name for number in missing for name in files[number]]
+    table_names = [name for name in corpus.TABLES if earlier.keys() != files.keys() or not (folder / name).exists()]
+    outputs.check(table_names + clip_names)
+
+    if not is_same_music:  # so that an interrupted run leaves no mixture of two seeds
+        written.add(outputs.discard([corpus.LABELS_NAME, *clip_names]))
+        corpus.mark_corpus(folder, seed, kind)
     jobs = (
         Job(
             f"compose clips {numbers[0]} to {numbers[-1]}",
-            partial(write, folder, seed, numbers),
+            partial(corpus.write_clips, outputs, seed, kind, numbers),
             len(numbers),
         )
         for numbers in batches(missing, lambda _: 1, runner.workers, _CLIPS_IN_A_BATCH, least=3)
     )
-    for written in runner.map("compose", jobs, len(missing), "clip"):
-        clips += written
-    corpus.write_tables(folder, clips)
+    clips = {number: clip for number, clip in earlier.items() if number in files}
+    for composed, batch in runner.map("compose", jobs, len(missing), "clip"):
+        clips |= {clip["number"]: clip for clip in composed}
+        written.add(outputs.remember(batch))
+    if table_names:
+        tables = corpus.tables(list(clips.values()))
+        written.add(outputs.write({name: tables[name] for name in table_names}))
+    written.report(runner.note)
+    if outputs.edited([corpus.CAPTIONS_NAME]):
+        runner.note(f"Kept your edited {folder / corpus.CAPTIONS_NAME}; --overwrite writes a new one.")
     return folder / corpus.CAPTIONS_NAME, folder / kind

@@ -75,13 +75,13 @@ def _leased(folder: Path, busy: str) -> Iterator[None]:
             write_atomically(lease, json.dumps({"holder": holder, "until": 0}))
 
 
-def check_claim(folder: Path, marker: str, purpose: str, overwrite: bool | None = None) -> None:
+def check_claim(folder: Path, marker: str, description: str, overwrite: bool | None = None) -> None:
     """Raise unless the folder is empty or has the `marker`. `overwrite` is None for a command with no such option."""
     if folder.is_file():
         raise InputError(f"{folder} is a file; the output must be a folder")
     if not overwrite and not (folder / marker).exists() and not is_vacant(folder):
         option = "" if overwrite is None else ", or write into it with --overwrite"
-        raise InputError(f"{folder} is not empty and is not an intempo {purpose} folder; choose another{option}")
+        raise InputError(f"{folder} is not empty and is not {description}; choose another folder{option}")
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def claimed(folder: Path, marker: str, purpose: str, overwrite: bool | None = No
 
     The subfolder holds working files, and shows a later run that the folder is its own.
     """
-    check_claim(folder, marker, purpose, overwrite)
+    check_claim(folder, marker, f"an intempo {purpose} folder", overwrite)
     with exclusive(folder / marker, f"another {purpose} run is writing to {folder}"):
         mirror = Mirror(folder)
         mirror.pull()

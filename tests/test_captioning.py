@@ -6,6 +6,7 @@ from intempo.app import api
 from intempo.data_contracts.prompts.stated import Stated, read_controls
 from intempo.tasks.audio_io import read_audio
 from tests import miniatures
+from tests.edits import assert_refused, edit
 from tests.helpers import json_lines, rows_of
 from tests.test_rephrase import llm, mock_server
 
@@ -55,3 +56,15 @@ def test_a_language_model_writes_from_the_tags_and_may_invent_no_control(music, 
     long, short = json_lines(tmp_path / "out/prompts_none.jsonl")
     assert (long["prompt"], long["writer"], short["writer"]) == ("Sailors sing.", "llm", "rules")
     assert all("banjo" in prompt or "choir" in prompt for prompt in server.prompts)
+
+
+def test_edited_prompts_and_excerpts_are_replaced_only_when_asked(music, tmp_path):
+    out = tmp_path / "out"
+    api.caption(music, out, workers=1)
+    for path in (out / "prompts_mix.jsonl", next(out.glob("audio/*.flac"))):
+        mine = edit(path)
+        assert_refused(out, path.name, lambda: api.caption(music, out))
+        api.caption(music, out, overwrite=True)
+        assert path.read_bytes() == mine[:-1]
+    api.caption(music, out)
+    assert not list(out.rglob("*.bak"))

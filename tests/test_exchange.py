@@ -1,9 +1,11 @@
 import json
 import shutil
+from functools import partial
 
 import datasets
 import numpy as np
 import pytest
+import soundfile
 
 from intempo.app import api
 from intempo.data_contracts.chords import Chord
@@ -11,7 +13,8 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import ChordSpan, Features
 from intempo.tasks.audio_io import decode
 from intempo.tasks.musicbench_json.fields import from_fields, to_fields
-from tests.helpers import json_lines, rows_of
+from tests.edits import assert_refused, edit
+from tests.helpers import json_lines, rows_of, tone
 
 
 def test_export_then_import_gives_the_rows_back(dataset, tmp_path):
@@ -68,3 +71,61 @@ def test_exporting_overwrites_nothing(dataset, tmp_path):
     (tmp_path / "MusicBench_train.json").write_text("mine")
     with pytest.raises(InputError, match="not empty"):
         api.export_musicbench(dataset, tmp_path)
+
+
+def write_musicbench(folder, corpus, **locations):
+    """Write a table for each split, of files that hold a starter clip: a location and that clip's number."""
+    for split, files in locations.items():
+        for location, number in files.items():
+            (folder / location).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(corpus / f"audio/starter-0000{number}.flac", folder / location)
+        lines = (json.dumps({"location": location, "main_caption": "Music."}) for location in files)
+        (folder / f"MusicBench_{split}.json").write_text("\n".join(lines))
+
+
+def test_an_import_keeps_the_audios_rate_and_then_the_datasets(corpus, tmp_path, capsys):
+    def imported_rates(**options):
+        api.import_musicbench(tmp_path, tmp_path / "out", workers=1, **options)
+        return {decode(row["audio"]["bytes"]).rate for row in rows_of(tmp_path / "out")}
+
+    write_musicbench(tmp_path, corpus, train={"data/a.wav": 0, "data/b.wav": 1})
+    soundfile.write(tmp_path / "data/b.wav", tone(440, 3, 16_000), 16_000)
+    assert imported_rates() == {44_100}
+    assert "44,100 Hz: 1 at 16,000 Hz" in capsys.readouterr().err
+    assert imported_rates(sample_rate=22_050) == imported_rates() == {22_050}
+
+
+def test_an_import_keeps_each_source_in_one_split(corpus, tmp_path, capsys):
+    train = {"data/a.wav": 0, "data_aug2/b_1.wav": 1, "data/copy.wav": 2, "data_aug2/copy_1.wav": 3, "data/d.wav": 4}
+    test = {"data/b.wav": 5, "data/c.wav": 2}
+    write_musicbench(
+        tmp_path, corpus, train=train, validation={"data/c.wav": 2, "data/d.wav": 4}, test_A=test, test_B=test
+    )
+    manifest = api.import_musicbench(tmp_path, tmp_path / "out", workers=1)
+    assert manifest.membership == {"train": ["a"], "validation": ["d"], "test": ["b", "c"]}
+    assert manifest.rows["test_a"] == manifest.rows["test_b"] == 2
+    assert [each["reason"] for each in json_lines(tmp_path / "out/rejected.jsonl")] == ["held_out"] * 5
+    assert "Left out 5 rows" in capsys.readouterr().err
+
+    write_musicbench(tmp_path, corpus, validation={"data/a.wav": 0})
+    api.import_musicbench(tmp_path, tmp_path / "out", workers=1)
+    assert "2 sources, such as d, have changed split" in capsys.readouterr().err
+
+
+def test_edits_to_an_import_and_an_export_are_replaced_only_when_asked(corpus, tmp_path, capsys):
+    write_musicbench(tmp_path, corpus, train={"data/a.wav": 0})
+    dataset, export = tmp_path / "dataset", tmp_path / "export"
+    reimport = partial(api.import_musicbench, tmp_path, dataset, workers=1)
+    reexport = partial(api.export_musicbench, dataset, export, workers=1)
+    reimport()
+    card = edit(dataset / "README.md")
+    reimport()
+    assert (dataset / "README.md").read_bytes() == card
+    assert "Kept your edited" in capsys.readouterr().err
+    reexport()
+    for command, path in ((reimport, dataset / "rejected.jsonl"), (reexport, next(export.glob("data/*.wav")))):
+        mine = edit(path)
+        assert_refused(tmp_path, path.name, command)
+        command(overwrite=True)
+        assert path.read_bytes() == mine[:-1]
+    assert (dataset / "README.md").read_bytes() == card[:-1]

@@ -1,3 +1,4 @@
+import shutil
 from random import Random
 
 import pytest
@@ -14,6 +15,7 @@ from intempo.tasks.starter.describe import describe
 from intempo.tasks.starter.record import FLAWS
 from intempo.tasks.starter.styles import STYLES
 from tests import strategies
+from tests.edits import assert_refused, edit
 from tests.helpers import json_lines
 
 
@@ -47,3 +49,25 @@ def test_another_folder_is_left_alone(tmp_path):
     (tmp_path / "captions.csv").write_text("mine")
     with pytest.raises(InputError, match="not a starter corpus"):
         api.starter(tmp_path, 1)
+
+
+def test_a_rerun_keeps_edits_and_a_change_asks_first(tmp_path, capsys):
+    api.starter(tmp_path, 1, workers=1)
+    table, clip = tmp_path / "captions.csv", tmp_path / "audio/starter-00000.flac"
+    mine = edit(clip)
+    assert_refused(tmp_path, clip.name, lambda: api.starter(tmp_path, 1, seed=1))
+    my_table = edit(table)
+    api.starter(tmp_path, 1)
+    assert (table.read_bytes(), clip.read_bytes()) == (my_table, mine)
+    assert "Kept your edited" in capsys.readouterr().err
+    assert_refused(tmp_path, table.name, lambda: api.starter(tmp_path, 2))
+    api.starter(tmp_path, 1, workers=1, overwrite=True)
+    assert (table.read_bytes(), clip.read_bytes()) == (my_table[:-1], mine[:-1])
+
+
+def test_another_seed_replaces_unedited_clips(corpus, tmp_path):
+    copy = shutil.copytree(corpus, tmp_path / "copy")
+    api.starter(copy, 1, seed=1, workers=1)
+    assert (copy / "audio/starter-00000.flac").read_bytes() != (corpus / "audio/starter-00000.flac").read_bytes()
+    assert len(json_lines(copy / "labels.jsonl")) == 1
+    assert not list(copy.rglob("*.bak"))

@@ -77,6 +77,7 @@ def generate_midi(
     accompany: bool = False,
     duration: float | None = None,
     seed: int | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write a piece, or continue, infill or accompany one.
 
@@ -89,12 +90,15 @@ def generate_midi(
         accompany: Add instruments to the file.
         duration: The length of a new or continued piece, in seconds.
         seed: By default, a new one.
+        overwrite: Also replace files that intempo did not write, or that were edited.
     """
     from intempo.flows.midi import generation
 
     request = MidiRequest(prompt, Options(), None, duration, infill, accompany)
     with PrefectRunner() as runner:
-        return generation.generate_midi(runner, request, model, location(out), optional_location(midi), seed=seed)
+        return generation.generate_midi(
+            runner, request, model, location(out), optional_location(midi), seed=seed, overwrite=overwrite
+        )
 
 
 @flow(name="evaluate-midi")

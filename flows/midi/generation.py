@@ -90,6 +90,5 @@ def generate_midi(
         PieceOutputs(out, overwrite=overwrite).write(record | {"audio": None}, content)
         raise
     record, written = piece.write(record, content, rendered)
-    for note in written.notes:
-        runner.note(note)
+    written.report(runner.note)
     return record

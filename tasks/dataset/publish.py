@@ -41,10 +41,15 @@ def check_publishable(dataset: Path, overwrite: bool = False) -> None:
 def write_descriptions(dataset: Path, files: dict[str, str], overwrite: bool = False) -> list[str]:
     """Write a dataset's card, report and rejections, but keep an edited card. Return the notes for the user."""
     outputs = FolderOutputs(dataset, overwrite)
-    kept = [] if overwrite else outputs.edited([CARD_NAME])
-    written = outputs.write({name: content for name, content in files.items() if name not in kept})
-    note = f"Kept your edited {CARD_NAME}, whose counts and splits may be out of date; --overwrite writes a new one."
-    return written.notes + [note] * len(kept)
+    notes: list[str] = []
+    if not overwrite and outputs.edited([CARD_NAME]):
+        files = {name: content for name, content in files.items() if name != CARD_NAME}
+        notes.append(
+            f"Kept your edited {dataset / CARD_NAME}, whose counts and splits may be out of date; "
+            "--overwrite writes a new one."
+        )
+    outputs.write(files).report(notes.append)
+    return notes
 
 
 def publish(

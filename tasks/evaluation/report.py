@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import open_parquet, write_atomically
+from intempo.data_contracts.files import open_parquet
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio_io import encode, read_audio
@@ -19,9 +20,11 @@ from intempo.tasks.evaluation.control import PAPER_METRICS, TIMED_METRICS
 from intempo.tasks.evaluation.results import ScoredTake, SystemResult
 from intempo.tasks.pictures import spectrogram
 from intempo.tasks.rendering import render
+from intempo.tasks.storage.outputs import Content, FolderOutputs
 
 REAL = "real audio"
 CLIPS_NAME = "clips.parquet"
+RESULT_NAMES = (CLIPS_NAME, "report.html", "results.json")
 _SHOWN_AT_EACH_END = 3
 _SHOWN_SECONDS = 30
 _RATE = 16_000
@@ -36,9 +39,14 @@ _CLIPS_SCHEMA = pa.schema(
 
 
 def write_results(
-    out: Path, shown_as: Path, systems: list[SystemResult], settings: dict[str, Any]
+    outputs: FolderOutputs,
+    shown_as: Path,
+    systems: list[SystemResult],
+    settings: dict[str, Any],
+    note: Callable[[str], None],
 ) -> tuple[dict[str, Any], str]:
-    """Returns the JSON, whose `clips` and `control` are the first system's, and a summary in Markdown."""
+    """Write the files, and return the results and a Markdown summary. `clips` and `control` are the first system's."""
+    out = outputs.folder
     described = {
         system.name: {
             "clips": len(system.takes),
@@ -66,14 +74,18 @@ def write_results(
     table = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows, _CLIPS_SCHEMA), table)
     examples = {system.name: _examples(system) for system in systems if system.name != REAL}
-    write_atomically(out / CLIPS_NAME, table.getvalue())
-    write_atomically(out / "report.html", render("evaluation.html", systems=described, examples=examples))
-    write_atomically(out / "results.json", json.dumps(results, indent=1) + "\n")
+    page = render("evaluation.html", systems=described, examples=examples)
+    files: dict[str, Content] = {
+        CLIPS_NAME: table.getvalue(),
+        "report.html": page,
+        "results.json": json.dumps(results, indent=1) + "\n",
+    }
+    outputs.write(files).report(note)
     return results, render("evaluation.md", systems=described)
 
 
 def saved_takes(out: Path) -> dict[str, list[Take]]:
-    """By system, of an evaluation whose audio is in its own folder."""
+    """Return each system's takes from an evaluation whose audio is in its own folder."""
     if not (out / CLIPS_NAME).is_file():
         raise InputError(f"{out} is not an evaluation: it has no {CLIPS_NAME}")
     systems: dict[str, list[Take]] = {}

@@ -4,23 +4,22 @@ import json
 from pathlib import Path
 
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.files import open_parquet, write_atomically
+from intempo.data_contracts.files import open_parquet
 from intempo.tasks.audio_io import decode, encode
 from intempo.tasks.dataset.clips import audio_name
 from intempo.tasks.musicbench_json.fields import SENTENCE_FIELDS, to_fields
+from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 
-def export_shard(shard: Path, out: Path) -> tuple[str, str]:
-    """Returns the shard's name and its JSON lines."""
+def export_shard(shard: Path, outputs: FolderOutputs) -> tuple[str, str, Written]:
+    """Write the shard's audio, and return its name, its JSON lines and what was written."""
     records = []
-    written = set()
+    audio: dict[str, bytes] = {}
     with open_parquet(shard) as file:
         for row in (row for group in range(file.num_row_groups) for row in file.read_row_group(group).to_pylist()):
             name = audio_name(row["source_id"], row["clip"], row["variant"])
             location = f"{'data_aug2' if row['variant'] else 'data'}/{name}.wav"
-            if location not in written:
-                written.add(location)
-                write_atomically(out / location, encode(*decode(row["audio"]["bytes"]), "WAV"))
+            audio.setdefault(location, row["audio"]["bytes"])
             records.append(
                 {
                     "dataset": row["subset"],
@@ -32,4 +31,5 @@ def export_shard(shard: Path, out: Path) -> tuple[str, str]:
                     "is_audioset_eval_mcaps": bool(row["is_audioset_eval"]),
                 }
             )
-    return shard.name, "".join(json.dumps(record) + "\n" for record in records)
+    written = outputs.write_in_worker((name, encode(*decode(flac), "WAV")) for name, flac in audio.items())
+    return shard.name, "".join(json.dumps(record) + "\n" for record in records), written

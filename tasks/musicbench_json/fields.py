@@ -24,7 +24,7 @@ SENTENCE_FIELDS = {
 
 
 def to_fields(features: Features, duration: float) -> dict[str, Any]:
-    """MusicBench has only the times of changes, so a gap between chords becomes a no-chord."""
+    """Return labels as MusicBench's fields. It has only the times of changes, so a gap becomes a no-chord."""
     changes = []
     next_starts = [*(span.start for span in features.chords[1:]), duration]
     for span, next_start in zip(features.chords, next_starts, strict=False):

@@ -38,8 +38,11 @@ class ForeignRow:
     subset: str
 
 
-def read_foreign_rows(folder: Path, audio: Path) -> tuple[dict[str, list[list[ForeignRow]]], list[Rejection]]:
-    """For each shard prefix, the rows of each clip."""
+ClipsByPrefix = dict[str, list[list[ForeignRow]]]  # for each shard prefix, the rows of each clip
+
+
+def read_foreign_rows(folder: Path, audio: Path) -> tuple[ClipsByPrefix, list[Rejection]]:
+    """Read the folder's JSON lines, and reject the rows whose audio is not found."""
     present = {prefix: folder / name for prefix, name in FILE_NAMES.items() if (folder / name).is_file()}
     if not present:
         raise InputError(f"{folder} holds none of {', '.join(FILE_NAMES.values())}")
@@ -73,7 +76,7 @@ def _foreign_row(number: int, record: dict[str, Any], path: Path, prefix: str) -
 
 
 def _with_subsets(rows: list[ForeignRow]) -> list[ForeignRow]:
-    """MusicBench does not say which row is TrainA, B or C, so a clip's rows are taken in that order.
+    """Name a clip's rows TrainA, B and C in order, as MusicBench does not say which is which.
 
     Variant 0 is the original here, so where variants count from 0 they all move up.
     """
@@ -92,7 +95,7 @@ def _with_subsets(rows: list[ForeignRow]) -> list[ForeignRow]:
 def import_shard(
     name: str, clips: list[list[ForeignRow]], sample_rate: int, store: Path
 ) -> tuple[StoredFile, set[str], list[Rejection]]:
-    """The shard, the sources in it, and the rows left out."""
+    """Write one shard, and return it with the sources in it and the rows left out."""
     sources: set[str] = set()
     rejections: list[Rejection] = []
     with StoreWriter(store, ROW_SCHEMA) as writer:
@@ -146,7 +149,7 @@ def _clip_records(rows: list[ForeignRow], sample_rate: int, rejections: list[Rej
 
 
 def _infer_augmentation(row: ForeignRow, features: Features, original: Features | None) -> dict[str, Any]:
-    """MusicBench does not record the change, but the labels mostly show it. What they do not is null."""
+    """Infer a variant's change from its labels, as MusicBench does not record it. What they do not show is null."""
     if not row.variant:
         return {"kind": "none", "amount": 0.0}
     if "volume" in (sentence := row.record.get("prompt_aug") or "") or "crescendo" in sentence:
@@ -162,5 +165,5 @@ def _infer_augmentation(row: ForeignRow, features: Features, original: Features 
 
 
 def _tonic(features: Features) -> int | None:
-    """Or with no key, another pitch that a shift would move."""
+    """Return the key's tonic, or with no key the first chord's root, which a shift moves as well."""
     return features.key.tonic if features.key else next((span.chord.root for span in features.chords), None)

@@ -6,19 +6,22 @@ import json
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.seeding import rng_for
 from intempo.tasks.audio_io import encode
-from intempo.tasks.folders import is_vacant
+from intempo.tasks.folders import check_claim
 from intempo.tasks.starter.compose import compose
 from intempo.tasks.starter.describe import describe
 from intempo.tasks.starter.record import FLAWS, record, to_midi, true_features
 from intempo.tasks.starter.styles import STYLES, Style
+from intempo.tasks.storage.outputs import FolderOutputs, Written
+
+Labels = dict[str, Any]
 
 CAPTIONS_NAME = "captions.csv"
 LABELS_NAME = "labels.jsonl"
+TABLES = [CAPTIONS_NAME, LABELS_NAME]
 CLIP_SECONDS = 10.0
 _SCORE_SECONDS = 24.0
 
@@ -29,56 +32,68 @@ _FLAWED_SHARE = 0.2
 _KEYS = [Key(tonic, mode) for tonic in range(12) for mode in ("major", "minor")]
 
 
-def claim_folder(folder: Path, seed: int, kind: str) -> list[dict[str, Any]]:
-    """Refuses a folder that holds anything else. Returns the clips that its subfolder `kind` already has."""
-    marker, stamp = folder / _MARKER, f"revision {_REVISION}, seed {seed}, {kind}\n"
-    if not marker.exists() and not is_vacant(folder):
-        raise InputError(f"{folder} is not empty and is not a starter corpus; choose another folder")
-    labels = folder / LABELS_NAME
-    if not marker.exists() or marker.read_text() != stamp:
-        labels.unlink(missing_ok=True)
-        write_atomically(marker, stamp)
-    clips = read_labels(folder) if labels.exists() else []
-    return [clip for clip in clips if (folder / kind / clip["file"]).exists()]
+def clip_files(number: int, kind: str) -> list[str]:
+    """Return the names of a clip's files. The last is the one that the tables list."""
+    return [f"midi/{_name(number)}.mid", *([f"audio/{_name(number)}.flac"] if kind == "audio" else [])]
 
 
-def read_labels(folder: Path) -> list[dict[str, Any]]:
+def holds_corpus(outputs: FolderOutputs, seed: int, kind: str) -> bool:
+    """Say whether the folder's clips are of this seed and kind. A folder of other files is refused."""
+    check_claim(outputs.folder, _MARKER, "a starter corpus", outputs.overwrite)
+    marker = outputs.folder / _MARKER
+    return marker.exists() and marker.read_text() == _stamp(seed, kind)
+
+
+def mark_corpus(folder: Path, seed: int, kind: str) -> None:
+    write_atomically(folder / _MARKER, _stamp(seed, kind))
+
+
+def _stamp(seed: int, kind: str) -> str:
+    return f"revision {_REVISION}, seed {seed}, {kind}\n"
+
+
+def _name(number: int) -> str:
+    return f"starter-{number:05}"
+
+
+def read_labels(folder: Path) -> list[Labels]:
     return [json.loads(line) for line in (folder / LABELS_NAME).read_text().splitlines()]
 
 
-def write_clips(folder: Path, seed: int, numbers: list[int]) -> list[dict[str, Any]]:
-    return [_write_clip(folder, seed, number) for number in numbers]
-
-
-def write_scores(folder: Path, seed: int, numbers: list[int]) -> list[dict[str, Any]]:
-    """Longer pieces, as MIDI alone."""
-    scores = []
+def write_clips(outputs: FolderOutputs, seed: int, kind: str, numbers: list[int]) -> tuple[list[Labels], Written]:
+    """Compose and write these clips, and return their labels."""
+    clips, written = [], Written()
     for number in numbers:
-        rng = rng_for(seed, name := f"starter-{number:05}", "compose")
-        piece = compose(*_dealt(seed, number), _SCORE_SECONDS, rng)
-        write_atomically(folder / "midi" / f"{name}.mid", to_midi(piece))
-        labels = {"style": piece.style.name, "bpm": piece.bpm, "meter": piece.style.meter, "key": str(piece.key)}
-        scores.append({"number": number, "file": f"{name}.mid", "caption": describe(piece, None, rng), **labels})
-    return scores
+        labels, contents = (_recorded_clip if kind == "audio" else _score)(seed, number)
+        written.add(outputs.write_in_worker(zip(clip_files(number, kind), contents, strict=True)))
+        clips.append(labels)
+    return clips, written
+
+
+def _score(seed: int, number: int) -> tuple[Labels, list[bytes]]:
+    """Compose a longer piece, as MIDI alone."""
+    rng = rng_for(seed, name := _name(number), "compose")
+    piece = compose(*_dealt(seed, number), _SCORE_SECONDS, rng)
+    labels = {"style": piece.style.name, "bpm": piece.bpm, "meter": piece.style.meter, "key": str(piece.key)}
+    return {"number": number, "file": f"{name}.mid", "caption": describe(piece, None, rng), **labels}, [to_midi(piece)]
 
 
 def _dealt(seed: int, number: int) -> tuple[Style, Key]:
-    """In rounds, so that even a small corpus has every style and every key."""
+    """Deal styles and keys in rounds, so that even a small corpus has them all."""
     keys = rng_for(seed, str(number // len(_KEYS)), "keys").sample(_KEYS, len(_KEYS))
     return STYLES[number % len(STYLES)], keys[number % len(_KEYS)]
 
 
-def _write_clip(folder: Path, seed: int, number: int) -> dict[str, Any]:
-    name = f"starter-{number:05}"
+def _recorded_clip(seed: int, number: int) -> tuple[Labels, list[bytes]]:
+    name = _name(number)
     rng = rng_for(seed, name, "compose")
     style, key = _dealt(seed, number)
     start = round(rng.uniform(0, _LATEST_START), 3)
     piece = compose(style, key, start + CLIP_SECONDS, rng)
     flaw = rng.choice(list(FLAWS)) if rng.random() < _FLAWED_SHARE else None
     midi = to_midi(piece)
-    write_atomically(folder / "midi" / f"{name}.mid", midi)
-    write_atomically(folder / "audio" / f"{name}.flac", encode(*record(midi, start, CLIP_SECONDS, flaw, rng)))
-    return {
+    flac = encode(*record(midi, start, CLIP_SECONDS, flaw, rng))
+    labels = {
         "number": number,
         "file": f"{name}.flac",
         "caption": describe(piece, flaw, rng),
@@ -88,11 +103,12 @@ def _write_clip(folder: Path, seed: int, number: int) -> dict[str, Any]:
         "midi_start": start,
         **true_features(piece, start, CLIP_SECONDS).to_record(),
     }
+    return labels, [midi, flac]
 
 
-def write_tables(folder: Path, clips: list[dict[str, Any]]) -> None:
+def tables(clips: list[Labels]) -> dict[str, str]:
+    """Return the captions table and the labels file, by name."""
     clips = sorted(clips, key=lambda clip: clip["number"])
     table = io.StringIO()
     csv.writer(table).writerows([("file", "caption"), *((clip["file"], clip["caption"]) for clip in clips)])
-    write_atomically(folder / CAPTIONS_NAME, table.getvalue())
-    write_atomically(folder / LABELS_NAME, "".join(json.dumps(clip) + "\n" for clip in clips))
+    return {CAPTIONS_NAME: table.getvalue(), LABELS_NAME: "".join(json.dumps(clip) + "\n" for clip in clips)}

@@ -6,7 +6,7 @@ no checksum, after an interrupted run or an earlier release, is backed up before
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,8 @@ from typing import Any
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import move, remove, sha256_of, write_atomically
 from intempo.data_contracts.seeding import digest
+
+Content = str | bytes | Path  # a path stands for that file's bytes
 
 CHECKSUMS_NAME = ".intempo-checksums.json"
 _EDITED = "has been edited since intempo wrote it"
@@ -33,12 +35,11 @@ class Written:
         self.checksums |= other.checksums
         self.backups += other.backups
 
-    @property
-    def notes(self) -> list[str]:
-        if not self.backups:
-            return []
-        more = f", and {len(self.backups) - 1} more likewise" if len(self.backups) > 1 else ""
-        return [f"Kept an earlier file as {self.backups[0]}{more}: intempo could not tell whether it was edited."]
+    def report(self, note: Callable[[str], object]) -> None:
+        """Tell the user of any backups, in one line."""
+        if self.backups:
+            more = f", and {len(self.backups) - 1} more likewise" if len(self.backups) > 1 else ""
+            note(f"Kept an earlier file as {self.backups[0]}{more}: intempo could not tell whether it was edited.")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class FolderOutputs:
     overwrite: bool = False
 
     def checksums(self) -> dict[str, str]:
-        return _read_object(self.folder / CHECKSUMS_NAME)
+        saved = _read_object(self.folder / CHECKSUMS_NAME)
+        # A folder may come from anyone, so no name in it may lead outside.
+        return {name: saved[name] for name in saved if not name.startswith("/") and ".." not in name.split("/")}
 
     def edited(self, names: Iterable[str]) -> list[str]:
         checksums = self.checksums()
@@ -61,12 +64,12 @@ class FolderOutputs:
         if not self.overwrite and (edited := self.edited(names)):
             raise _refusal(self.folder / edited[0], _EDITED)
 
-    def write(self, files: Mapping[str, str | bytes]) -> Written:
+    def write(self, files: Mapping[str, Content]) -> Written:
         self.check(files)
         known = self._forget(files)  # or else a file that an interrupted run wrote would look edited
         return self.remember(self._put(files.items(), known))
 
-    def write_in_worker(self, files: Iterable[tuple[str, str | bytes]]) -> Written:
+    def write_in_worker(self, files: Iterable[tuple[str, Content]]) -> Written:
         """Write files that have been checked. Only the main process saves checksums, so give it the result."""
         return self._put(files, self.checksums())
 
@@ -86,9 +89,12 @@ class FolderOutputs:
                     written.backups.append(_back_up(path))
         return written
 
-    def _put(self, files: Iterable[tuple[str, str | bytes]], known: Mapping[str, str]) -> Written:
+    def _put(self, files: Iterable[tuple[str, Content]], known: Mapping[str, str]) -> Written:
         written = Written()
-        for name, content in files:
+        for name, given in files:
+            content = (
+                given.read_bytes() if isinstance(given, Path) else given.encode() if isinstance(given, str) else given
+            )
             written.backups += _replace(self.folder / name, content, self.overwrite or name in known)
             written.checksums[name] = _checksum(content)
         return written
@@ -153,7 +159,7 @@ def _refusal(path: Path, reason: str) -> InputError:
     return InputError(f"{path} {reason}; move it, choose another output, or replace it with --overwrite")
 
 
-def _replace(path: Path, content: str | bytes, is_expendable: bool) -> list[str]:
+def _replace(path: Path, content: bytes, is_expendable: bool) -> list[str]:
     """Write a file, and return the backup of the one that was there, if it needed one."""
     is_safe = is_expendable or not path.exists() or sha256_of(path) == _checksum(content)
     backups = [] if is_safe else [_back_up(path)]
@@ -166,8 +172,8 @@ def _back_up(path: Path) -> str:
     return backup.name
 
 
-def _checksum(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _sealed(record: dict[str, Any]) -> str:
