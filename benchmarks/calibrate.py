@@ -15,11 +15,11 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import labelled
-from benchmarks.labels import is_right, print_scores
+from benchmarks.labels import is_right, print_like_with_like, print_scores
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.keys import KEYS
 from intempo.tasks.analysis import confidence
-from intempo.tasks.analysis.extract import gather_evidence
+from intempo.tasks.analysis.extract import analyse, gather_evidence
 from intempo.tasks.evaluation.control import beat_f_measure, chord_accuracy
 
 FOLDS = 5
@@ -31,6 +31,7 @@ class Case(NamedTuple):
     piece: str
     truth: Features
     evidence: confidence.Evidence
+    paper: Features
 
     @property
     def weight(self) -> float:
@@ -108,9 +109,11 @@ def cross_validate(cases: list[Case]) -> None:
         fit([case for case, own in zip(cases, folds, strict=True) if own != fold])
         for case in (case for case, own in zip(cases, folds, strict=True) if own == fold):
             for name in (case.collection, "three beats") if case.truth.meter == 3 else (case.collection,):
-                results.setdefault(name, []).append((case.truth, confidence.weigh(case.evidence)))
-    for name, pairs in results.items():
+                results.setdefault(name, []).append((case, confidence.weigh(case.evidence)))
+    for name, heard in results.items():
+        pairs = [(case.truth, analysis) for case, analysis in heard]
         print_scores(f"{name}, held out", pairs)
+        print_like_with_like(pairs, [case.paper for case, _ in heard])
     fit(cases)
     print(confidence.WEIGHTS)
 
@@ -125,7 +128,7 @@ def gather(data: Path, speech: list[Path]) -> list[Case]:
         "speech": [*labelled.synthetic_speech(), *(each for folder in speech for each in labelled.unlabelled(folder))],
     }
     return [
-        Case(name, window.piece, window.truth, gather_evidence(window.audio))
+        Case(name, window.piece, window.truth, gather_evidence(window.audio), analyse(window.audio, "paper").stated)
         for name, windows in collections.items()
         for window in windows
         if not window.audio.is_silent

@@ -41,6 +41,22 @@ def print_scores(title: str, pairs: Pairs) -> None:
     print(f"{title} ({len(pairs)} windows): {', '.join(cells)}", flush=True)
 
 
+def print_like_with_like(pairs: Pairs, papers: list[Features]) -> None:
+    """Print each label's accuracy where it is stated, beside the paper's recipe's on those same windows."""
+    for name in LABELS:
+        known = [(*pair, paper) for pair, paper in zip(pairs, papers, strict=True) if getattr(pair[0], name)]
+        stated = [(truth, each.stated, paper) for truth, each, paper in known if getattr(each.stated, name)]
+        if not stated:
+            continue
+        ours, theirs, fours = np.mean(
+            [[is_right(name, truth, each) for each in (*heard, Features(meter=4))] for truth, *heard in stated], axis=0
+        )
+        print(
+            f"  {name}: stated for {len(stated)} of {len(known)} ({len(stated) / len(known):.0%}), right in {ours:.0%};"
+            f" on those, the paper's recipe {theirs:.0%}" + (f", always four {fours:.0%}" if name == "meter" else "")
+        )
+
+
 def print_curves(pairs: Pairs) -> None:
     for name in LABELS:
         known = [
@@ -66,10 +82,12 @@ def main(data: Path, speech: list[Path]) -> None:
     in_three: dict[str, Pairs] = {"paper": [], "default": []}
     for name, windows in collections.items():
         windows = [window for window in windows if not window.audio.is_silent]
+        heard = {}
         for recipe, triple in in_three.items():
-            pairs = [(window.truth, analyse(window.audio, recipe)) for window in windows]
+            pairs = heard[recipe] = [(window.truth, analyse(window.audio, recipe)) for window in windows]
             triple += [pair for pair in pairs if pair[0].meter == 3]
             print_scores(f"{name}, {recipe}", pairs)
+        print_like_with_like(pairs, [each.stated for _, each in heard["paper"]])
         if name == "GTZAN":
             print_curves(pairs)
     for recipe, pairs in in_three.items():
