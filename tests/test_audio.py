@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from random import Random
@@ -23,17 +24,27 @@ needs_rubberband = pytest.mark.skipif(not shutil.which("rubberband"), reason="ne
 STRETCHERS = [BuildSettings(), pytest.param(BuildSettings(stretcher="pyrubberband"), marks=needs_rubberband)]
 
 
-def transcode(audio, path, codec, rate):
+def transcode(audio, path, codec, rate, layout="mono"):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=rate, layout="mono")
+        stream = container.add_stream(codec, rate=rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(audio.at_rate(rate)[None] * 0.5, format="fltp", layout="mono")
         frame.sample_rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
 
+def with_damage(path, span=None):
+    sentences = []
+    return read_audio(path, span, sentences.append), sentences
+
+
+def four_seconds(path, codec, hertz=440, rate=44_100, layout="mono"):
+    return transcode(Audio(tone(hertz, 4, rate), rate), path, codec, rate, layout)
+
+
 def test_every_ordinary_format_decodes(shared):
-    durations = {path.name: read_audio(path).duration for path in (shared / "data/formats").iterdir()}
+    paths = (shared / "data/formats").iterdir()
+    durations = {path.name: read_audio(path, on_damage=pytest.fail).duration for path in paths}
     assert len(durations) == 23
     assert durations["41 - 6 channels (5.1).flac"] == pytest.approx(8.1, abs=0.01)
     assert durations["alac.m4a"] == pytest.approx(3.68, abs=0.01)
@@ -61,6 +72,71 @@ def test_tags_that_are_not_utf8_do_not_stop_a_file(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
     assert read_audio(path).duration == 2
     assert read_tags(path)["genre"] == "Caf Jazz"
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "damage"),
+    [
+        ("lyrics3", 12, []),
+        ("padded", 12, []),
+        ("joined", 24.06, []),
+        ("damaged", 11.97, ["damaged.mp3 is damaged: 1 packet was skipped, starting at 6.2 s"]),
+        ("truncated", 0.08, ["truncated.mp3 is cut short: it holds 0.1 s of the 12.0 s that its header states"]),
+    ],
+)
+def test_untidy_mp3s_last_as_long_as_ffmpeg_plays_them(shared, name, seconds, damage):
+    audio, sentences = with_damage(shared / f"cases/audio/{name}.mp3")
+    assert (audio.duration, sentences) == (pytest.approx(seconds, abs=0.01), damage)
+
+
+@pytest.mark.parametrize("name", ["avi mp3", "m4v aac", "ac3 ac3", "flv mp3", "mpg mp2", "wmv mp3"])
+def test_other_containers_decode(tmp_path, name):
+    suffix, codec = name.split()
+    audio, sentences = with_damage(four_seconds(tmp_path / f"a.{suffix}", codec))
+    assert (audio.duration, sentences) == (pytest.approx(4, abs=0.1), [])
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mp3", "mp3"), ("aac", "aac"), ("ogg", "libopus")])
+def test_a_stream_may_change_its_rate_and_channels(tmp_path, suffix, codec):
+    parts = [(440, 48_000, "mono"), (660, 24_000, "stereo")]
+    content = b"".join(four_seconds(tmp_path / f"a.{suffix}", codec, *part).read_bytes() for part in parts)
+    (tmp_path / f"both.{suffix}").write_bytes(content)
+    audio, sentences = with_damage(tmp_path / f"both.{suffix}")
+    assert (audio.rate, audio.duration, sentences) == (48_000, pytest.approx(8, abs=0.2), [])
+    assert [np.abs(np.fft.rfft(audio.samples[at * 48_000 :][:48_000])).argmax() for at in (1, 6)] == [440, 660]
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "aiff", "mp3"])
+def test_a_file_that_is_cut_short_is_named(tmp_path, suffix):
+    soundfile.write(path := tmp_path / f"a.{suffix}", tone(440, 8, 22_050), 22_050)
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"TAG".ljust(128))
+    assert with_damage(path)[1] == []
+    path.write_bytes(whole[: len(whole) // 2])
+    audio, (sentence,) = with_damage(path)
+    assert audio.duration == pytest.approx(4, abs=0.3)
+    assert re.match(rf"a.{suffix} is cut short: it holds {audio.duration:.1f} s of the 8\.[01] s", sentence)
+    assert with_damage(path, Span(0, 2))[1] == []
+
+
+def test_an_estimated_length_raises_no_alarm(tmp_path):
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 4 * 44_100)
+    soundfile.write(path := tmp_path / "a.mp3", np.concatenate([np.zeros(2 * 44_100), noise]), 44_100)
+    path.write_bytes(path.read_bytes().replace(b"Xing", b"\0\0\0\0", 1))
+    audio, sentences = with_damage(path)
+    with av.open(str(path)) as container:
+        assert container.duration / av.time_base > audio.duration + 1
+    assert sentences == []
+
+
+def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    four_seconds(tmp_path / "other.mp3", "mp3")
+    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.mp3\n")
+    with av.open("list.wav") as container:
+        assert container.streams.audio
+    with pytest.raises(UnusableAudioError, match="cannot decode"):
+        read_audio(tmp_path / "list.wav")
 
 
 def test_stereo_that_cancels_is_not_silence(tmp_path):
