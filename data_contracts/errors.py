@@ -16,6 +16,10 @@ class InputError(IntempoError, ValueError):
     """A table, setting, label or path is wrong."""
 
 
+class DamagedParquetError(InputError):
+    """A Parquet file, such as a dataset's shard, is missing or cannot be read."""
+
+
 class UnusableAudioError(InputError):
     """One audio file cannot be used. A build records it and goes on."""
 

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import re
 from datetime import time
@@ -6,14 +8,18 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from intempo.data_contracts.build_settings import BuildSettings
 from intempo.data_contracts.config_files import load_settings
 from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.sources import Source, Span
+from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.folder import AudioFolder
-from intempo.tasks.inputs.probe import probe_batch
+from intempo.tasks.inputs.probe import locate, probe_batch
+from intempo.tasks.midi.pieces import study_pieces
 
 RECORDS = [{"file": "007.wav", "caption": "Piano, then drums"}, {"file": "-b.1.wav", "caption": "Café jazz"}]
 CLEAN = 'file,caption\n007.wav,"Piano, then drums"\n-b.1.wav,Café jazz\n'
@@ -209,10 +215,87 @@ def test_links_neither_hide_nor_double_a_folder(folder):
     assert [linked.find(name).parent.name for name in ("x/deep.ogg", "latest/deep.ogg", "deep")] == ["x", "latest", "x"]
 
 
-def test_a_name_that_is_not_utf8_is_named(folder):
-    (folder.root / "caf\udce9.mp3").touch()
-    with pytest.raises(InputError, match=r"caf.udce9\.mp3 is not UTF-8"):
-        _ = AudioFolder(folder.root).tracks
+def test_every_file_is_a_track_or_passed_over(tmp_path):
+    tracks = ["...Live/a.wav", ".38 Special.mp3", "a.ac3", "a.avi", "no suffix"]
+    companions = ["._a.wav", "README", "a.beats", "a.m3u", "cover.JPG"]
+    for name in (*tracks, *companions, ".git/a.wav", "model/.intempo", "model/sample.wav"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    folder = AudioFolder(tmp_path)
+    assert (sorted(folder.tracks), sorted(folder.passed_over)) == (tracks, sorted([*companions, ".git/"]))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda root: (root / "caf\udce9.mid").touch(), r"caf.udce9\.mid is not UTF-8"),
+        (lambda root: (root / "a.mid").symlink_to("gone.mid"), "a.mid is a broken link"),
+        (lambda root: (root / "a.mid").symlink_to("a.mid"), "a.mid is a broken link"),
+    ],
+)
+def test_a_track_that_cannot_be_opened_is_rejected(tmp_path, make, message):
+    make(tmp_path)
+    folder = AudioFolder(tmp_path)
+    (name,) = folder.tracks
+    assert name.isprintable()
+    assert folder.identity(tmp_path / name)
+    assert re.search(message, locate(Source(name, 1, name, "Music"), folder).detail)
+    assert re.search(message, study_track(tmp_path / name, name, 0)[0]["detail"])
+    assert name in study_pieces(tmp_path, [name])[name]["detail"]
+
+
+def test_a_recording_comes_before_other_files_of_its_name(folder):
+    for name in ("Loud.avi", "Loud.mid", "film.avi"):
+        (folder.root / name).touch()
+    assert [AudioFolder(folder.root).find(name).name for name in ("Loud", "film")] == ["Loud.MP3", "film.avi"]
+
+
+@pytest.mark.parametrize(
+    ("absent", "present"),
+    [
+        ("deep.ogg", "x/deep.ogg"),
+        ("deep", "x/deep"),
+        ("deep.ogg", "C:/Music/x/deep.ogg"),
+        ("loud.mp3", "Loud.MP3"),
+        ("old/music/a.1.wav", "a.1.wav"),
+    ],
+)
+def test_a_row_never_gets_another_rows_file(folder, absent, present):
+    named = AudioFolder(folder.root, named=[absent, present])
+    assert named.find(present) == AudioFolder(folder.root, named=[absent]).find(absent)
+    with pytest.raises(UnusableAudioError, match=f"the row for {present} has"):
+        named.find(absent)
+
+
+def test_rows_may_spell_one_file_in_several_ways(folder):
+    names = ["x/deep.ogg", "x/deep", "/home/me/music/x/deep.ogg"]
+    assert set(map(AudioFolder(folder.root, named=names).find, names)) == {folder.root / "x/deep.ogg"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'file,caption\na.wav,"Calm jazz\nb.wav,Rock\nc.wav,A mix from a 12"\nd.wav,Pop\n',
+        'file, caption\na.wav, "Calm jazz\nc.wav, A mix, from a 12"\n',
+        'caption;file\n"Calm jazz;a.wav\nA mix from a 12";c.wav\n',
+        'ytid,start_s,end_s,caption\nabc,0,10,"Calm, slow jazz\nx-1,30,40,A mix from a 12"\n',
+        'id,caption\nfirst,"Calm jazz\nsecond,A mix from a 12"\n',
+    ],
+)
+def test_stray_quotation_marks_never_join_rows(tmp_path, text):
+    with pytest.raises(InputError, match="line 2: a quotation mark opens here"):
+        read(tmp_path, text)
+
+
+PROSE = st.lists(st.sampled_from(["jazz", "slow,", "2,", '12"', "end.", "mix.wav", "\n"]), max_size=12).map(" ".join)
+
+
+@given(PROSE, st.sampled_from(["a.wav", "a", "7"]), st.permutations(["file", "caption"]))
+def test_a_caption_of_several_lines_is_one_row(tmp_path_factory, prose, file, columns):
+    caption, text = f"Calm jazz\nwith drums, {prose} at the end".replace("\n ", "\nthen a "), io.StringIO()
+    csv.writer(text).writerows([columns, [{"file": file, "caption": caption}[name] for name in columns]])
+    (source,), _ = read(tmp_path_factory.mktemp("table"), text.getvalue())
+    assert (source.file, source.caption) == (file, " ".join(caption.split()))
 
 
 @pytest.mark.parametrize(("span", "kept"), [((1, 10), (1, 10)), ((30, 40), None), ((1, 11), None)])

@@ -18,7 +18,7 @@ from intempo.model.planning.options import Options
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio_io import read_audio
 from intempo.tasks.evaluation.control import control_scores
-from intempo.tasks.inputs.folder import AUDIO_SUFFIXES
+from intempo.tasks.inputs.folder import may_hold_audio
 from intempo.tasks.pictures import spectrogram
 from intempo.tasks.runner import LocalRunner, no_progress
 
@@ -59,11 +59,15 @@ def _request(workspace: Workspace, fields: Fields, upload: UploadFile | None) ->
     prompt, options, seed = fields["prompt"], _options(fields), fields.whole("seed")
     if fields["action"] not in ("continue", "repaint"):
         return Request(prompt, options, fields.number("duration"), seed)
-    if not (audio := workspace.source(upload, fields["piece"], AUDIO_SUFFIXES - set(MIDI_SUFFIXES))):
+    if not (audio := workspace.source(upload, fields["piece"], "a recording", _is_recording)):
         raise InputError(f"there is nothing to {fields['action']} yet: generate a piece, or choose a file")
     if fields["action"] == "repaint":
         return Request(prompt, options, seed=seed, audio=audio, repaint=fields.span())
     return Request(prompt, options, fields.number("until"), seed, audio=audio)
+
+
+def _is_recording(name: str) -> bool:
+    return may_hold_audio(name) and not name.lower().endswith(MIDI_SUFFIXES)
 
 
 def _with_piece(page: Page, workspace: Workspace, fields: Fields) -> Response:

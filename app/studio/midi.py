@@ -36,7 +36,9 @@ def change(workspace: Space, fields: Typed, upload: UploadFile | None = None) ->
         if upload and upload.filename:
             parse_midi(upload.file.read(), upload.filename)  # so that a refusal has the user's name for it
             upload.file.seek(0)
-        source = None if fields["action"] == "new" else workspace.source(upload, fields["piece"], MIDI_SUFFIXES)
+        source = (
+            None if fields["action"] == "new" else workspace.source(upload, fields["piece"], "a MIDI file", _is_midi)
+        )
         if not source and fields["action"] != "new":
             raise InputError("choose a MIDI file first, or write a new piece")
         out = source if source and fields["action"] == "open" else _generate(workspace, fields, source)
@@ -72,3 +74,7 @@ def _with_piece(page: Page, workspace: Workspace, fields: Fields) -> Response:
                 write_atomically(sound, encode(*synthesize(path.read_bytes())))
             shown["sound"] = sound.name
     return page.response()
+
+
+def _is_midi(name: str) -> bool:
+    return name.lower().endswith(MIDI_SUFFIXES)

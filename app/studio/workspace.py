@@ -3,7 +3,7 @@
 import re
 import secrets
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ from intempo.tasks.dataset.catalogue import Catalogue
 from intempo.tasks.evaluation.cases import listed_takes
 from intempo.tasks.evaluation.listening import ListeningTest
 from intempo.tasks.evaluation.report import CLIPS_NAME, saved_takes
+from intempo.tasks.inputs.folder import AUDIO_SUFFIXES
 
 # Where the demos and the deployments leave each thing, and the file that shows it is finished.
 _USUAL = {
@@ -57,7 +58,7 @@ class Workspace:
 
     @property
     def catalogue(self) -> Catalogue:
-        """Read again after a rebuild."""
+        """Return the dataset's catalogue, which is read again after a rebuild."""
         if not (dataset := self.dataset):
             raise InputError("the studio has no dataset")
         version = (dataset / MANIFEST_NAME).is_file() and file_identity(dataset / MANIFEST_NAME)
@@ -75,7 +76,7 @@ class Workspace:
         return self.kept("test", version, lambda: ListeningTest(systems, self.listen_to, self.out / "ratings.jsonl"))
 
     def loaded(self, load: Callable[[Any, str], Any], model: str | Path, device: str) -> Any:
-        """Loaded again after it has been trained further."""
+        """Return a loaded model, which is loaded again after it has been trained further."""
         version = [file_identity(path) for path in sorted(Path(model).glob("*.safetensors"))]
         return self.kept(load.__name__, (model, version), lambda: load(model, device))
 
@@ -83,16 +84,18 @@ class Workspace:
         return self.out / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}{suffix}"
 
     def piece(self, name: str) -> Path:
-        """Only a file that the studio wrote."""
+        """Return the path of a file that the studio wrote, and refuse any other name."""
         if not _PIECE.fullmatch(name) or not (self.out / name).is_file():
             raise InputError(f"there is no piece {name!r}")
         return self.out / name
 
-    def source(self, upload: UploadFile | None, name: str, suffixes: Collection[str]) -> Path | None:
-        """The uploaded file, kept under a name of ours, or else the piece of that name."""
+    def source(self, upload: UploadFile | None, name: str, kind: str, fits: Callable[[str], bool]) -> Path | None:
+        """Return the uploaded file, kept under a name of ours, or else the piece called `name`."""
         if not upload or not upload.filename:
             return self.piece(name) if name else None
-        if (suffix := Path(upload.filename).suffix.lower()) not in suffixes:
-            raise InputError(f"{upload.filename} must end in one of {' '.join(sorted(suffixes))}")
+        if not fits(upload.filename):
+            raise InputError(f"{upload.filename} is not {kind}")
+        suffix = Path(upload.filename).suffix.lower()
+        suffix = suffix if suffix in AUDIO_SUFFIXES else ".audio"  # FFmpeg goes by the content
         write_atomically(path := self.new_piece(suffix), upload.file.read())
         return path

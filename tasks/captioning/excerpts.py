@@ -12,6 +12,7 @@ from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.extract import analyse
 from intempo.tasks.audio_io import encode, read_audio, read_tags, read_windows
+from intempo.tasks.inputs.folder import check_track
 
 _SECONDS = 10.0
 _SHORTEST_SECONDS = 1.0
@@ -23,6 +24,7 @@ _RATE = 16_000
 def study_track(path: Path, name: str, seed: int) -> tuple[dict[str, Any], bytes | None]:
     """Return an excerpt's features, traits and file tags, and its FLAC. An unusable file has a `reason` instead."""
     try:
+        check_track(path)
         start, audio = _excerpt(path, name, seed)
     except UnusableAudioError as error:
         return {"reason": error.reason, "detail": error.detail}, None

@@ -41,12 +41,9 @@ class Catalogue:
         self.rows = rows.rename_columns(names).sort_by(_ORDER).combine_chunks()
 
     def _listing(self, shard: int) -> pa.Table:
-        try:
-            with open_parquet(self._shards[shard]) as file:
-                sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-                table = file.read(_COLUMNS)
-        except (OSError, pa.ArrowException):
-            raise InputError(f"{self._shards[shard]} is missing or damaged; 'intempo verify' says more") from None
+        with open_parquet(self._shards[shard]) as file:
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+            table = file.read(_COLUMNS)
         groups = np.repeat(np.arange(len(sizes)), sizes)
         return table.append_column("shard", [np.full(len(table), shard)]).append_column("group", [groups])
 
@@ -80,7 +77,7 @@ class Catalogue:
             return file.read_row_group(found[0]["group"]).filter(pc.field("id") == row_id).to_pylist()[0]
 
     def siblings(self, row: dict[str, Any]) -> list[dict[str, Any]]:
-        """Every row of the same clip."""
+        """Return every row of the same clip."""
         same = (pc.field("source_id") == row["source_id"]) & (pc.field("clip") == row["clip"])
         return self.rows.filter(same).to_pylist()
 

@@ -14,7 +14,7 @@ TEMPO_TOLERANCE = 0.04
 
 
 def relisten(shard: Path, count: int, recipe: Recipe) -> list[Scores]:
-    """In percent, for `count` of a shard's variants. A label that a row does not state is not scored."""
+    """Score `count` of a shard's variants, in percent. A label that a row does not state is not scored."""
     scores = []
     with open_parquet(shard) as file:
         places = [

@@ -40,7 +40,7 @@ def summed(parts: Iterable[Counts]) -> Counts:
 
 
 def example_rows(shards: list[Path], most: int = 9) -> list[dict[str, Any]]:
-    """One clip in each of its guises, then a few other clips."""
+    """Return one clip's row in each subset and augmentation, then a row of a few other clips."""
     examples: dict[object, dict[str, Any]] = {}
     for shard in [path for path in shards if path.name.startswith("train")][:1] or shards[:1]:
         with open_parquet(shard) as file:

@@ -52,6 +52,7 @@ class StoreWriter:
                 self._partial,
                 self._schema,
                 compression=dict.fromkeys(_CAPTIONS, "zstd"),  # FLAC is already compressed, and the rest is small
+                write_page_checksum=True,
                 write_statistics=["source_id", "subset"],
                 # TrainA, B and C share their audio; a dictionary stores it once.
                 use_dictionary=["audio.bytes"] if "subset" in self._schema.names else False,
@@ -82,7 +83,7 @@ class StoreWriter:
 
 
 def describe(path: Path) -> dict[str, Any]:
-    """What `StoredFile` holds besides the path, or nothing if the file is damaged."""
+    """Return what `StoredFile` holds besides the path, or nothing if the file is damaged."""
     sha256, name = sha256_of(path), STORED_NAME.fullmatch(path.name)
     if not name or not sha256.startswith(name[1]):
         return {}
@@ -92,7 +93,7 @@ def describe(path: Path) -> dict[str, Any]:
 
 
 def read_clips(locations: list[ClipLocation], columns: list[str]) -> Iterator[pa.Table]:
-    """For each clip, one row for each of its variants, in order."""
+    """Yield a table for each clip, with one row for each of its variants, in order."""
     with ExitStack() as stack:
         files = {path: stack.enter_context(open_parquet(path)) for path in {each.path for each in locations}}
         for path, row_group in locations:

@@ -29,7 +29,7 @@ class Take:
 
 
 def real_takes(dataset: Path, settings: EvaluationSettings, folder: Path) -> list[Take]:
-    """A split's clips, written out as files."""
+    """Write a split's clips into `folder`, and return them as takes."""
     manifest = Manifest.load(dataset)
     shards = manifest.shard_paths(dataset, settings.split)
     if not shards:
@@ -48,10 +48,11 @@ def real_takes(dataset: Path, settings: EvaluationSettings, folder: Path) -> lis
 
 
 def listed_takes(prompts: Path, audio: Path, settings: EvaluationSettings) -> list[Take]:
-    """A file that is missing stops the run, as leaving it out would flatter the system."""
-    folder = AudioFolder(audio)
+    """Return the takes that a table lists. A missing file stops the run, as leaving it out would flatter the system."""
+    rows = read_table(prompts, _PROMPT_COLUMNS, required=[("file",), ("prompt",)])
+    folder = AudioFolder(audio, named=[relative_name(cells["file"]) for _, cells in rows])
     takes: dict[str, Take] = {}
-    for number, cells in read_table(prompts, _PROMPT_COLUMNS, required=[("file",), ("prompt",)]):
+    for number, cells in rows:
         name = relative_name(cells["file"])
         try:
             path = folder.find(name)

@@ -97,7 +97,7 @@ def _seconds(text: str, where: str) -> float:
 
 
 def _with_unique_ids(sources: list[Source]) -> list[Source]:
-    """Rows that share an id each get a suffix from their own content, which no reordering can swap."""
+    """Give rows that share an id a suffix from their own content, which no reordering can swap."""
     counts = Counter(source.id for source in sources)
     return [
         replace(each, id=f"{each.id}~{digest(each.file, each.span, each.caption)[:8]}") if counts[each.id] > 1 else each

@@ -11,9 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.errors import DamagedParquetError, InputError
 from intempo.data_contracts.files import open_parquet
 
 Columns = Mapping[str, tuple[str, ...]]  # our name for a column, and its names in the wild, best first
@@ -25,7 +23,7 @@ _MAX_BYTES = 2 << 30
 
 
 def read_table(path: Path, columns: Columns, required: Collection[tuple[str, ...]]) -> list[Row]:
-    """The non-empty rows, as text under our column names. Each of `required` lists alternatives."""
+    """Return the non-empty rows, as text under our column names. Each of `required` lists alternatives."""
 
     def lacking(header: Collection[str]) -> list[tuple[str, ...]]:
         found = _match_columns(header, columns)
@@ -46,7 +44,7 @@ def read_table(path: Path, columns: Columns, required: Collection[tuple[str, ...
 
 
 def read_records(path: Path, header_faults: Callable[[list[str]], int] = len) -> list[Row]:
-    """Rows under the file's own column names. In a CSV, the header is the early row with the fewest faults."""
+    """Return rows under the file's own column names. A CSV's header is the early row with the fewest faults."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is over {_MAX_BYTES >> 30} GB, too large for a table")
@@ -62,7 +60,7 @@ def read_records(path: Path, header_faults: Callable[[list[str]], int] = len) ->
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
-    except pa.ArrowException:
+    except DamagedParquetError:
         raise InputError(f"{path} is not a readable Parquet file") from None
     if suffix in (".json", ".jsonl", ".ndjson"):
         return list(_json_records(text, path))
@@ -97,7 +95,7 @@ def _text(cell: object, path: Path, number: int, column: str) -> str:
 
 
 def _json_records(text: str, path: Path) -> Iterator[Row]:
-    """One list of objects, or objects one after another however they are laid out."""
+    """Read one list of objects, or objects one after another however they are laid out."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
     position = number = 0
     while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -123,7 +121,7 @@ def _header(cells: list[str], path: Path) -> list[str]:
 
 
 def _workbook_records(path: Path, header_faults: Callable[[list[str]], int]) -> Iterator[Row]:
-    """Of the first sheet with the best header."""
+    """Yield the rows of the first sheet that has the best header."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -166,7 +164,7 @@ def _csv_records(text: str, path: Path, header_faults: Callable[[list[str]], int
     rows = reader(separator, strict=separator != "\t")
     if separator == "\t" and not _quotes_are_well_formed(reader(separator, strict=True)):
         rows = csv.reader(io.StringIO(text), delimiter=separator, quoting=csv.QUOTE_NONE)
-    line = 1
+    line, lines = 1, text.split("\n")
     try:
         header = _header(next(islice(rows, skipped, None)), path)
         line = rows.line_num + 1
@@ -176,11 +174,42 @@ def _csv_records(text: str, path: Path, header_faults: Callable[[list[str]], int
                     f"{path}, line {line}: {len(cells)} cells under {len(header)} column names; "
                     f"put quotation marks around text that holds {separator!r}"
                 )
+            if _joins_rows(cells, lines[line - 1 : rows.line_num], separator):
+                raise InputError(
+                    f"{path}, line {line}: a quotation mark opens here and closes on line {rows.line_num}, "
+                    "which joins several rows into one; remove it, or close it on its own line"
+                )
             if any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
                 yield line, dict(zip(header, cells + [""] * len(header), strict=False))
             line = rows.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quotation mark is unmatched or misplaced ({error})") from None
+
+
+def _joins_rows(cells: list[str], lines: list[str], separator: str) -> bool:
+    """Tell stray quotation marks from a cell of several lines: two of the lines would each be a row like this one."""
+    long = [column for column, cell in enumerate(cells) if "\n" in cell]
+    if not long:
+        return False
+    others = [*range(long[0]), *range(long[-1] + 1 - len(cells), 0)]  # columns, counted from the nearer end
+
+    def is_row(line: str) -> bool:
+        pieces = line.split(separator)
+        if len(pieces) < len(cells):
+            return False
+        forms = [(_form(cells[column]), _form(pieces[column])) for column in others if cells[column].strip()]
+        if not forms or any(own != other for own, other in forms):
+            return False
+        # Prose has a space after its commas.
+        return ("file", "file") in forms or len(re.split(rf"{re.escape(separator)}(?! )", line)) >= len(cells)
+
+    return sum(map(is_row, lines)) > 1
+
+
+def _form(cell: str) -> str:
+    if re.fullmatch(r"[\d.:]+", cell := cell.strip('" ')):
+        return "number"
+    return "file" if re.search(r"\S\.[a-zA-Z]\w{1,3}$", cell) else "text"
 
 
 def _quotes_are_well_formed(rows: Iterator[list[str]]) -> bool:
