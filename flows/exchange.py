@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -106,12 +107,14 @@ def import_dataset(
 
 
 def _inspect(runner: Runner, by_prefix: ClipsByPrefix) -> dict[str, AudioFile]:
-    paths = list(dict.fromkeys(row.path for clips in by_prefix.values() for rows in clips for row in rows))
+    every_row = (row for clips in by_prefix.values() for rows in clips for row in rows)
+    rows = list({row.path: row for row in every_row}.values())
     jobs = (
         Job(f"check {len(batch)} files", partial(inspect_files, batch), len(batch))
-        for batch in batches(paths, lambda _: 1, runner.workers, _FILES_IN_A_BATCH, least=8)
+        for batch in batches(rows, lambda _: 1, runner.workers, _FILES_IN_A_BATCH, least=8)
     )
-    return {path: file for files in runner.map("check audio", jobs, len(paths), "file") for path, file in files.items()}
+    results = runner.map("check audio", jobs, len(rows), "file")
+    return dict(sorted(chain.from_iterable(files.items() for files in results)))  # in no worker's order
 
 
 def _changed_splits(before: Manifest, after: Manifest) -> list[str]:

@@ -101,6 +101,8 @@ def test_an_import_keeps_each_source_in_one_split(corpus, tmp_path, capsys):
     write_musicbench(
         tmp_path, corpus, train=train, validation={"data/c.wav": 2, "data/d.wav": 4}, test_A=test, test_B=test
     )
+    samples, rate = soundfile.read(tmp_path / "data/copy.wav")
+    soundfile.write(tmp_path / "data/copy.wav", np.r_[np.zeros(rate // 2), samples], rate, format="MP3")
     manifest = api.import_musicbench(tmp_path, tmp_path / "out", workers=1)
     assert manifest.membership == {"train": ["a"], "validation": ["d"], "test": ["b", "c"]}
     assert manifest.rows["test_a"] == manifest.rows["test_b"] == 2

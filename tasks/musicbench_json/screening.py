@@ -1,17 +1,17 @@
 """What an import learns from its audio before writing: the sample rate, and the rows that would leak a split."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.files import sha256_of
 from intempo.data_contracts.sources import Rejection, Span
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio_io import read_windows
 from intempo.tasks.dataset.clips import FILE_PREFIXES
 from intempo.tasks.musicbench_json.fields import FILE_NAMES
-from intempo.tasks.musicbench_json.importer import ClipsByPrefix
+from intempo.tasks.musicbench_json.importer import ClipsByPrefix, ForeignRow
+from intempo.tasks.recordings.audio_fingerprint import Fingerprinter, matching_pairs
 
 _LOWEST_RATE, _HIGHEST_RATE = 8_000, 96_000  # a dataset's limits
 
@@ -19,14 +19,21 @@ _LOWEST_RATE, _HIGHEST_RATE = 8_000, 96_000  # a dataset's limits
 class AudioFile(NamedTuple):
     rate: int
     sha256: str
+    fingerprint: bytes
 
 
-def inspect_files(paths: list[Path]) -> dict[str, AudioFile]:
-    """Return each readable file's rate and checksum, by path. The import itself rejects the others."""
+def inspect_files(rows: list[ForeignRow]) -> dict[str, AudioFile]:
+    """Describe the file of each row, by path. One that cannot be read is left for the import to reject."""
     files = {}
-    for path in paths:
+    for row in rows:
         with suppress(UnusableAudioError):
-            files[str(path)] = AudioFile(read_audio(path, Span(0, 0.1)).rate, sha256_of(path))
+            fingerprinter, rate = Fingerprinter(), 0
+            # A variant goes where its original does, so only its rate is needed.
+            for window in read_windows(row.path, Span(0, 0.1) if row.variant else None):
+                rate = window.rate
+                if not row.variant:
+                    fingerprinter.add(window)
+            files[str(row.path)] = AudioFile(rate, sha256_of(row.path), fingerprinter.finish())
     return files
 
 
@@ -38,19 +45,19 @@ def highest_rate(rates: Iterable[int]) -> int:
 def without_leaks(by_prefix: ClipsByPrefix, files: dict[str, AudioFile]) -> tuple[ClipsByPrefix, list[Rejection]]:
     """Keep each source in one split, and reject its other rows. Test comes before validation, and that before training.
 
-    A source is known by its name, and by the bytes of any of its files.
+    A source is known by its name, and by the bytes or the sound of any of its files.
     """
     kept: ClipsByPrefix = {}
     rejections = []
-    checksums = {path: file.sha256 for path, file in files.items()}
-    taken: dict[str, str] = {}  # for a source's name or a file's checksum, where it is held out
+    by_path = _marks_by_path(files)
+    taken: dict[Hashable, str] = {}  # for a source's name or a file's mark, where it is held out
     for split in ("test", "validation", "train"):
         clips = [(prefix, rows) for prefix in FILE_PREFIXES[split] for rows in by_prefix.get(prefix, [])]
         marks = [
             (mark, row, prefix)
             for prefix, rows in clips
             for row in rows
-            for mark in (row.source_id, checksums.get(str(row.path), row.source_id))
+            for mark in (row.source_id, *by_path.get(str(row.path), ()))
         ]
         leaked = {row.source_id: taken[mark] for mark, row, _ in marks if mark in taken}
         for prefix, rows in clips:
@@ -61,3 +68,12 @@ def without_leaks(by_prefix: ClipsByPrefix, files: dict[str, AudioFile]) -> tupl
                 kept.setdefault(prefix, []).append(rows)
         taken = {mark: f"{row.record['location']} in {FILE_NAMES[prefix]}" for mark, row, prefix in marks} | taken
     return kept, rejections
+
+
+def _marks_by_path(files: dict[str, AudioFile]) -> dict[str, list[Hashable]]:
+    """Give each file its marks. Two files share a mark if they have the same bytes or are one recording."""
+    marks: list[list[Hashable]] = [[file.sha256] for file in files.values()]
+    for pair in matching_pairs([file.fingerprint for file in files.values()]):
+        for index in pair:
+            marks[index].append(pair)
+    return dict(zip(files, marks, strict=True))
