@@ -4,6 +4,7 @@ A fingerprint is a run of 32-bit words, 16 to the second, each of which describe
 """
 
 import base64
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -27,44 +28,47 @@ _HOPS_IN_WORD = 22
 _BLOCK_WORDS = 512
 _SILENT_POWER = 1e-5  # of the loudest hop
 
-_STRETCH = 128  # words; 10 s gives 140
-_SLACK = 6
-_LAG = 8
-_MOST_ERRORS = 0.35
-_LEAST_MOVEMENT = 3
-_GLANCES = np.array([-24, -16, -8, 8, 16, 24])
+_STRETCH = 128  # words that must agree; 10 s gives 140
+_SLACK = 6  # words by which a codec may move the ends of a short file
+_LAG = 8  # words: half a second
+_MOST_ERRORS = 0.35  # bits that differ between two copies, for each that changes within the lag
+_LEAST_MOVEMENT = 3  # bits that change within the lag; silence and drones have fewer
+_GLANCES = (-24, -16, -8, 8, 16, 24)
+_MOST_BITS_AT_A_GLANCE = 5
 _OFFSETS_TRIED = 4
 
 
 class Fingerprinter:
-    """Takes the consecutive windows of one recording."""
+    """Takes the consecutive windows of one recording, and keeps only half a minute of their sound."""
 
     def __init__(self) -> None:
-        self._resampler: soxr.ResampleStream | None = None
+        self._rate = _RATE
+        self._resampler = soxr.ResampleStream(_RATE, _RATE, 1)
         self._pending: Samples = np.zeros(0, np.float32)
         self._words: list[Words] = []
         self._powers: list[Samples] = []
 
     def add(self, audio: Audio) -> None:
-        self._resampler = self._resampler or soxr.ResampleStream(audio.rate, _RATE, 1)
+        if audio.rate != self._rate:
+            self._flush()
+            self._rate, self._resampler = audio.rate, soxr.ResampleStream(audio.rate, _RATE, 1)
         self._pending = np.r_[self._pending, self._resampler.resample_chunk(audio.samples)]
         while len(self._pending) > (_BLOCK_WORDS + _HOPS_IN_WORD) * _HOP:
             self._take(_BLOCK_WORDS)
 
     def finish(self) -> bytes:
         """Return the fingerprint, without the silence at either end. It is empty for under 1.5 s of sound."""
-        if self._resampler is None:
-            return b""
-        last = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-        self._pending = np.r_[self._pending, last, np.zeros((_HOPS_IN_WORD + 1) * _HOP, np.float32)]
+        self._flush()
+        self._pending = np.pad(self._pending, (0, (_HOPS_IN_WORD + 1) * _HOP))  # so that the last hops are measured
         self._take(len(self._pending) // _HOP - _HOPS_IN_WORD)
         powers = np.concatenate(self._powers)
         sounding = np.flatnonzero(powers > _SILENT_POWER * powers.max())
         if not len(sounding):
             return b""
-        return (
-            np.concatenate(self._words)[sounding[0] : max(sounding[-1] + 1 - _HOPS_IN_WORD, 0)].astype(_WORD).tobytes()
-        )
+        return np.concatenate(self._words)[sounding[0] : sounding[-1] + 1][:-_HOPS_IN_WORD].astype(_WORD).tobytes()
+
+    def _flush(self) -> None:
+        self._pending = np.r_[self._pending, self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)]
 
     def _take(self, count: int) -> None:
         block = resampled(self._pending[: (count + _HOPS_IN_WORD) * _HOP], 1, _UPSAMPLING)
@@ -108,19 +112,25 @@ def matching_pairs(fingerprints: Sequence[bytes], first_new: int = 0) -> Iterato
     starts = np.cumsum([0, *map(len, fingerprints)]) // _WORD.itemsize
     keys = words.copy()
     keys[1:][words[1:] == words[:-1]] = 0  # else a held sound would crowd the others out
-    votes = [_votes(words, starts, *places) for places in places_sharing_a_key(keys, starts[first_new])]
-    alignments, counts = np.unique(np.concatenate(votes), axis=0, return_counts=True)
-    tries: dict[tuple[int, int], int] = {}
-    for first, second, offset in alignments[np.argsort(-counts, kind="stable")].tolist():
+    reach = int(np.diff(starts).max())
+    shape = len(fingerprints), len(fingerprints), 2 * reach
+    votes = []
+    for places in places_sharing_a_key(keys, starts[first_new]):
+        firsts, seconds, offsets = _votes(words, starts, *places)
+        votes.append(np.ravel_multi_index((firsts, seconds, offsets + reach), shape))
+    alignments, counts = np.unique(np.concatenate(votes), return_counts=True)
+    alignments = alignments[np.argsort(-counts, kind="stable")]
+    tries: Counter[tuple[int, int]] = Counter()
+    for first, second, offset in np.transpose(np.unravel_index(alignments, shape)).tolist():
         pair = first, second
-        tries[pair] = tries.get(pair, 0) + 1
-        if tries[pair] <= _OFFSETS_TRIED and _agree(*(words[starts[i] : starts[i + 1]] for i in pair), offset):
+        tries[pair] += 1
+        if tries[pair] <= _OFFSETS_TRIED and _agree(fingerprints[first], fingerprints[second], offset - reach):
             tries[pair] = _OFFSETS_TRIED
             yield pair
 
 
 def _votes(words: Words, starts: Places, earlier: Places, later: Places) -> Places:
-    """Return a row of two indices and an offset for each pair of places whose surroundings are alike too."""
+    """Return two fingerprints' indices and their offset, for each pair of places that is alike nearby too."""
     first, second = np.searchsorted(starts, [earlier, later], side="right") - 1
     before = np.minimum(earlier - starts[first], later - starts[second])
     after = np.minimum(starts[first + 1] - earlier, starts[second + 1] - later) - 1
@@ -128,15 +138,17 @@ def _votes(words: Words, starts: Places, earlier: Places, later: Places) -> Plac
     for glance in _GLANCES:
         step = np.clip(glance, -before, after)
         errors += np.bitwise_count(words[earlier + step] ^ words[later + step])
-    rows = np.column_stack([first, second, earlier - starts[first] - later + starts[second]])
-    return rows[(first != second) & (errors <= 5 * len(_GLANCES))]
+    votes = np.stack([first, second, earlier - starts[first] - later + starts[second]])
+    return votes[:, (first != second) & (errors <= _MOST_BITS_AT_A_GLANCE * len(_GLANCES))]
 
 
-def _agree(first: Words, second: Words, offset: int) -> bool:
+def _agree(one: bytes, other: bytes, offset: int) -> bool:
     """Say whether, over some stretch, the two differ far less from each other than from themselves a moment later."""
+    first, second = np.frombuffer(one, _WORD), np.frombuffer(other, _WORD)
     shorter, longer = sorted([len(first), len(second)])
     first, second = first[max(offset, 0) :], second[max(-offset, 0) :]
     overlap = min(len(first), len(second))
+    # A short file must agree as a whole, and one of under 5 s only with another of its length.
     if overlap < max(min(shorter, _STRETCH), min(longer, _STRETCH // 2)) - _SLACK:
         return False
     both = np.stack([first[:overlap], second[:overlap]])

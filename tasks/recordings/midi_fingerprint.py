@@ -1,6 +1,7 @@
 """Know a MIDI piece again after it is transposed, retimed, given other instruments or lightly edited.
 
-A fingerprint is the pitch and onset of the piece's first notes. Instruments are left out, as they may be changed.
+A fingerprint is the piece's first notes, without drums. Runs of notes find candidates, which are then laid over each
+other: counting shared runs alone would merge pieces that have only an accompaniment in common.
 """
 
 from collections import Counter
@@ -11,88 +12,99 @@ from numpy.typing import ArrayLike, NDArray
 
 from intempo.data_contracts.midi import tokens
 from intempo.data_contracts.midi.instruments import DRUMS
-from intempo.data_contracts.midi.score import Floats, Score
+from intempo.data_contracts.midi.score import Floats, Notes, Score
 from intempo.tasks.recordings.index import Keys, places_sharing_a_key
 
-Integers = NDArray[np.int64]
-
+_NOTE = np.dtype([("pitch", "<i2"), ("onset", "<f4"), ("instrument", "u1")])  # onsets are in quarter notes
 _MOST_NOTES = 1_024
-_STEPS_IN_QUARTER = 96
-_PITCH = 1 << 24  # a note is its pitch times this, plus its onset in steps
 _NOTES_IN_KEY = 7
 _LEAST_KEYS = 3
-_TOLERANCE = 8  # steps
-_LEAST_FOUND = 0.88
+_CANDIDATES = 8  # for each piece, among the earlier pieces and again among the new ones
+_TOLERANCE = 0.07  # of a quarter note: above the rounding of tokens
+_LEAST_SHARE = 0.1  # of the larger piece's notes
+_MOST_MISSING = 0.1  # of each instrument's notes
 
 
 def fingerprint(score: Score) -> bytes:
-    return _packed(score.notes["start"] / score.ticks_per_quarter, score.notes["pitch"], score.notes["instrument"])
+    return _packed(score.notes["pitch"], score.notes["start"] / score.ticks_per_quarter, score.notes["instrument"])
 
 
 def fingerprint_of_window(window: ArrayLike) -> bytes:
     """Return a piece's fingerprint from the stored tokens, flag first, of its first window without anticipation."""
-    times, _, notes, _ = tokens.from_tokens(np.asarray(window)[1:]).T
-    played = notes != tokens.REST
-    return _packed(times[played] / tokens.STEADY_QUARTER, notes[played] % 128, notes[played] // 128)
+    events = tokens.from_tokens(np.asarray(window)[1:])
+    times, _, notes, _ = events[events[:, 2] != tokens.REST].T
+    return _packed(notes % 128, times / tokens.STEADY_QUARTER, notes // 128)
 
 
-def _packed(quarters: Floats, pitches: Integers, instruments: Integers) -> bytes:
-    kept = (instruments != DRUMS) | (instruments == DRUMS).all()
-    steps = np.minimum(np.round(quarters * _STEPS_IN_QUARTER), _PITCH - 1).astype(np.int64)
-    notes = np.unique((pitches * _PITCH + steps)[kept])
-    return np.sort(notes[np.argsort(notes % _PITCH, kind="stable")[:_MOST_NOTES]]).astype("<u4").tobytes()
+def _packed(pitches: NDArray, onsets: Floats, instruments: NDArray) -> bytes:
+    notes = np.rec.fromarrays([pitches, onsets, instruments], _NOTE)
+    notes = notes[(instruments != DRUMS) | (instruments == DRUMS).all()]
+    notes = notes[np.unique(_positions(notes), return_index=True)[1]]  # a doubled note counts once
+    return notes[np.sort(np.argsort(notes["onset"], kind="stable")[:_MOST_NOTES])].tobytes()
+
+
+def _positions(notes: Notes) -> Floats:
+    """Return one number for each note, which orders them by pitch and then by onset."""
+    return notes["pitch"].astype(float) * 2**24 + notes["onset"]
 
 
 def matching_pairs(fingerprints: Sequence[bytes], first_new: int = 0) -> Iterator[tuple[int, int]]:
     """Yield the indices of fingerprints of one piece, the earlier first. The later is `first_new` or above."""
     if not any(fingerprints[first_new:]):
         return
-    keys = [np.unique(_keys(_notes(each))[0]) for each in fingerprints]
+    pieces = [np.frombuffer(each, _NOTE) for each in fingerprints]
+    keys = [np.unique(_runs(piece)[0]) for piece in pieces]
     starts = np.cumsum([0, *map(len, keys)])
-    votes: Counter[tuple[int, int]] = Counter()
+    votes = []
     for places in places_sharing_a_key(np.concatenate(keys), starts[first_new]):
-        votes.update(zip(*(np.searchsorted(starts, places, side="right") - 1).tolist(), strict=True))
-    for (first, second), count in votes.items():
-        if count >= _LEAST_KEYS and _agree(_notes(fingerprints[first]), _notes(fingerprints[second])):
+        earlier, later = np.searchsorted(starts, places, side="right") - 1
+        votes.append(earlier * len(pieces) + later)
+    pairs, counts = np.unique(np.concatenate(votes), return_counts=True)
+    tries: Counter[tuple[int, bool]] = Counter()
+    for pair in pairs[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= _LEAST_KEYS)]].tolist():
+        first, second = divmod(pair, len(pieces))
+        tries[second, first < first_new] += 1
+        if tries[second, first < first_new] <= _CANDIDATES and _agree(pieces[first], pieces[second]):
             yield first, second
 
 
-def _notes(packed: bytes) -> Integers:
-    return np.frombuffer(packed, "<u4").astype(np.int64)
-
-
-def _keys(notes: Integers) -> tuple[Keys, Floats]:
-    """Return a hash of each run of notes, which no key or tempo changes, and the time that the run covers.
+def _runs(notes: Notes) -> tuple[Keys, Floats]:
+    """Return a hash of each run of notes, which no transposing or tempo changes, and the time that the run covers.
 
     Notes are in order of pitch, so a run is mostly the rhythm in which one pitch returns. Other parts seldom touch it.
     """
     if len(notes) < _NOTES_IN_KEY:
         return np.zeros(0, np.uint32), np.zeros(0)
-    gaps = np.maximum(np.abs(np.diff(notes % _PITCH)), _TOLERANCE)
-    symbols = np.round(4 * np.diff(np.log2(gaps))).astype(np.int64) + 128 * np.diff(notes // _PITCH)[1:]
-    hashes = np.convolve(symbols, 1_000_003 ** np.arange(1, _NOTES_IN_KEY - 1), "valid")
+    gaps = np.maximum(np.abs(np.diff(notes["onset"])), _TOLERANCE)
+    symbols = np.round(4 * np.diff(np.log2(gaps))).astype(np.int64) + 128 * np.diff(notes["pitch"])[1:]
+    hashes = np.convolve(symbols + 1, 1_009 ** np.arange(_NOTES_IN_KEY - 2), "valid")
     return hashes.astype(np.uint32), np.convolve(gaps, np.ones(_NOTES_IN_KEY - 1), "valid")
 
 
-def _agree(first: Integers, second: Integers) -> bool:
-    """Say whether, once they are laid over each other, nearly all the notes of one are in the other."""
-    (keys, spans), (other_keys, other_spans) = _keys(first), _keys(second)
+def _agree(first: Notes, second: Notes) -> bool:
+    """Say whether one piece is within the other, at the pitch, pace and start that their shared runs suggest."""
+    (keys, spans), (other_keys, other_spans) = _runs(first), _runs(second)
     _, here, there = np.intersect1d(keys, other_keys, return_indices=True)
-    shifts = second[there] // _PITCH - first[here] // _PITCH
+    shifts = second["pitch"][there] - first["pitch"][here]
     shift = Counter(shifts.tolist()).most_common(1)[0][0]
     here, there = here[shifts == shift], there[shifts == shift]
     for scale in {1.0, np.median(other_spans[there] / spans[here])}:
-        times, other_times = first % _PITCH * scale, second % _PITCH
-        offsets = other_times[there] - times[here]
+        offsets = second["onset"][there] - scale * first["onset"][here]
         near = np.abs(offsets[:, None] - offsets) <= _TOLERANCE
-        times += np.median(offsets[near[near.sum(axis=1).argmax()]])
-        moved = (first // _PITCH + shift) * _PITCH + times
-        found = np.searchsorted(second, moved + _TOLERANCE) > np.searchsorted(second, moved - _TOLERANCE)
-        # A full fingerprint stops early, so it can't hold the other's later notes.
-        counts = [
-            np.count_nonzero(own <= other.max()) if len(other) == _MOST_NOTES else len(own)
-            for own, other in ((times, other_times), (other_times, times))
-        ]
-        if found.sum() >= max(_LEAST_FOUND * min(counts), min(len(first), len(second)) / 8):
+        laid = first.copy()
+        laid["pitch"] += shift
+        laid["onset"] = scale * first["onset"] + np.median(offsets[near[near.sum(axis=1).argmax()]])
+        if _is_within(laid, second) or _is_within(second, laid):
             return True
     return False
+
+
+def _is_within(notes: Notes, others: Notes) -> bool:
+    """Say whether nearly all of each instrument's notes are among the others, whichever instrument has them there."""
+    if len(others) == _MOST_NOTES:  # it stops early, so it can't hold the later notes
+        notes = notes[notes["onset"] <= others["onset"].max()]
+    # By instrument, as a tune may be a tenth of the notes and still all that tells two pieces apart.
+    before, after = np.searchsorted(_positions(others), _positions(notes) + np.c_[[-_TOLERANCE, _TOLERANCE]])
+    missing, parts = before == after, notes["instrument"]
+    allowed = 1 + _MOST_MISSING * np.bincount(parts)
+    return len(notes) >= _LEAST_SHARE * len(others) and bool((np.bincount(parts, missing) <= allowed).all())
