@@ -7,6 +7,7 @@ import pytest
 from intempo.data_contracts.augmentation import Augmentation, Ramp
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.keys import Key
+from intempo.data_contracts.prompts.rhythm import find_bpms
 from intempo.data_contracts.prompts.stated import Stated, changed_controls, read_controls, restate
 from intempo.data_contracts.tempo import TEMPO_TERMS
 from tests.helpers import json_lines
@@ -128,3 +129,42 @@ def test_every_control_of_the_papers_tables_6_and_7_is_recovered(shared):
     for caption, (tempo, meter, key, chords) in zip(captions, PAPER_TABLES, strict=True):
         pace = {"tempo_term" if isinstance(tempo, str) else "bpm": tempo}
         assert replace(read_controls(caption), ramp=None) == stated(key, chords, meter=meter, **pace)
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "House at {}-{} bpm.",
+        "House, {} – {}BPM",
+        "From {} to {} beats per minute.",
+        "Between {} and {} BPM.",
+        "{} or {} bpm",
+        "{} bpm to {} bpm",
+        "BPM: {}-{}",
+        "mid-{}-{} bpm",
+        "The tempo is between {} and {}.",
+        "The tempo ranges from {} to {}.",
+        "A 909 - {}~{} bpm - 90 seconds",
+    ],
+)
+def test_a_range_of_tempi_scales_as_a_whole(wording):
+    text = wording.format(120, 140)
+    assert restate(text, Augmentation("tempo", 0.85)) == wording.format(102, 119)
+    assert changed_controls(text, wording.format(110, 140)) == ["tempo"]
+    assert len(find_bpms(text)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("between ninety and one hundred and ten bpm", "between 108 and 132 bpm"),
+        ("100-110-120 bpm", "120-132-144 bpm"),
+        ("1985 - 100 bpm", "1985 - 120 bpm"),
+        ("Like Blink-182 - 100 bpm", "Like Blink-182 - 120 bpm"),
+        ("A choir of 80 and 100 bpm drums", "A choir of 80 and 120 bpm drums"),
+        ("100 bpm - 80s pop", "120 bpm - 80s pop"),
+        ("The tempo varies from 30 to 40 seconds.", "The tempo varies from 30 to 40 seconds."),
+    ],
+)
+def test_only_tempi_are_scaled(text, expected):
+    assert restate(text, Augmentation("tempo", 1.2)) == expected

@@ -9,13 +9,15 @@ _NUMBER = r"(?<![\w.,/])(\d{1,4}(?:[.,]\d+)?)(?![\d/])"
 _UNIT = r"(?:bpm|b\.p\.m|beats?[ -](?:per|a|each|every)[ -]min(?:ute)?|beats?/min(?:ute)?)\b"
 _FILLER = (
     r"(?:[\s:=(),]+(?:of|is|at|to|the|this|a|an|for|song|track|piece|music|set|around|about|roughly"
-    r"|approximately|steady|clocks|clocking|in|rate|count|being|sits|stays|remains|measures|measured))"
+    r"|approximately|steady|clocks|clocking|in|rate|count|being|sits|stays|remains|measures|measured"
+    r"|(?:between|from)(?= \d+(?: ?[-–—]| to | and ))|range[sd]?|ranging|varies|varying|somewhere))"
     r"{0,6}[\s:=(),]*"
 )
+_NOT_A_TEMPO = r"(?!(?:(?:-| to | and )\d+)?[ -]?(?:s\b|'s|sec|%|th\b|bars?\b))"
 _BPM = re.compile(
     rf"{_NUMBER}[ -]?{_UNIT}"
     rf"|(?:\b{_UNIT}|\btempo\b|\bpace\b|♩|\b(?:quarter[ -]note|crotchet)(?= ?=))"
-    rf"{_FILLER}{_NUMBER}(?![ -]?(?:s\b|'s|sec|%|th\b))",
+    rf"{_FILLER}{_NUMBER}{_NOT_A_TEMPO}",
     re.IGNORECASE,
 )
 _UNITS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -24,8 +26,16 @@ _NUMBER_WORDS = {word: n for n, word in enumerate(f"{_UNITS} seventeen eighteen 
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 _NUMBER_WORD = f"(?:{'|'.join(_NUMBER_WORDS)}|hundred)"
-_SPELLED_BPM = re.compile(rf"\b({_NUMBER_WORD}(?:(?: and |[ -]){_NUMBER_WORD}){{0,3}}) {_UNIT}", re.IGNORECASE)
+_SPELLED = rf"\b({_NUMBER_WORD}(?:(?:(?<=hundred) and |[ -]){_NUMBER_WORD}){{0,3}})\b"
+_SPELLED_BPM = re.compile(rf"{_SPELLED} {_UNIT}", re.IGNORECASE)
 _SLOWEST_BARE_TEMPO = 20  # "a tempo of 4" is about the metre
+_RANGE = re.compile(
+    rf"(?P<between>\bbetween )?(?:(?<![a-z]-)|(?<=mid-))(?:{_NUMBER}|{_SPELLED})(?:[ -]?{_UNIT})?"
+    r"(?(between)(?: and | to | ?[-–—] ?)|(?: ?(?:[-–—~→]|->) ?|[ -](?:to|or|(?:up|down) to|through)[ -]))"
+    rf"(?=(?:{_NUMBER}|{_SPELLED}){_NOT_A_TEMPO})",
+    re.IGNORECASE,
+)
+_WIDEST_RANGE = 3  # as a ratio; "1985 - 120 BPM" is no range
 _TERM = re.compile(
     rf"\b(?:(?i:{'|'.join(term for term in TERM_BPM if term != 'Grave')})|(?<!^)(?<![.!?] )Grave"
     r"|[Gg]rave(?= tempo| pace)|(?<=tempo is )grave|(?<=pace of )grave)\b"
@@ -58,19 +68,44 @@ _METER = re.compile(
 
 
 def find_bpms(text: str) -> list[Mention[float]]:
+    """Return each tempo. A range is one mention, with the value of its last number."""
+    return [Mention(start, numbers[-1].end, numbers[-1].value) for start, numbers in _tempo_phrases(text)]
+
+
+def find_bpm_numbers(text: str) -> list[Mention[float]]:
+    """Return each number that is a tempo, including both ends of a range."""
+    return [number for _, numbers in _tempo_phrases(text) for number in numbers]
+
+
+def _tempo_phrases(text: str) -> list[tuple[int, list[Mention[float]]]]:
+    """Return where each tempo or range of tempi starts, and its numbers."""
+    marked = _marked_bpms(text)
+    phrases = {number.start: (number.start, [number]) for number in marked}  # by where their last number starts
+    for match in _RANGE.finditer(text) if marked else ():
+        first, last = (Mention(*match.span(group), _number(match[group])) for group in (2, 3, 4, 5) if match[group])
+        if max(first.value, last.value) <= _WIDEST_RANGE * min(first.value, last.value):
+            start, numbers = phrases.pop(first.start, (first.start, [first]))
+            phrases[last.start] = (min(start, match.start()), [*numbers, last])
+    return sorted((start, numbers) for start, numbers in phrases.values() if set(numbers) & set(marked))
+
+
+def _marked_bpms(text: str) -> list[Mention[float]]:
+    """Return the numbers that stand next to a unit or a word for tempo."""
     mentions = []
     for match in _BPM.finditer(text):
         group = 1 if match[1] else 2
-        bpm = float(match[group].replace(",", "."))
+        bpm = _number(match[group])
         if group == 1 or bpm >= _SLOWEST_BARE_TEMPO:
             mentions.append(Mention(*match.span(group), bpm))
     for match in _SPELLED_BPM.finditer(text):
-        if (bpm := _spelled_number(match[1])) >= _SLOWEST_BARE_TEMPO:
+        if (bpm := _number(match[1])) >= _SLOWEST_BARE_TEMPO:
             mentions.append(Mention(*match.span(1), bpm))
     return sorted(mentions)
 
 
-def _spelled_number(words: str) -> float:
+def _number(words: str) -> float:
+    if words[0].isdigit():
+        return float(words.replace(",", "."))
     total = 0
     for word in re.findall(r"\w+", words.lower()):
         value = _NUMBER_WORDS.get(word, 0)

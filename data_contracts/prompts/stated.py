@@ -9,7 +9,7 @@ from intempo.data_contracts.keys import Key
 from intempo.data_contracts.prompts.dynamics import find_ramps
 from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.data_contracts.prompts.numerals import numeral_chords
-from intempo.data_contracts.prompts.rhythm import find_bpms, find_meters, find_tempo_terms
+from intempo.data_contracts.prompts.rhythm import find_bpm_numbers, find_bpms, find_meters, find_tempo_terms
 from intempo.data_contracts.tempo import TERM_BPM, tempo_term
 
 
@@ -59,7 +59,7 @@ def changed_controls(original: str, rewritten: str) -> list[str]:
 @lru_cache(maxsize=64)
 def _claims(text: str) -> dict[str, object]:
     harmony = find_harmony(text)
-    bpms = {mention.value for mention in find_bpms(text)}
+    bpms = {mention.value for mention in find_bpm_numbers(text)}
     # A term that only names the bin of a stated number adds no claim.
     terms = {mention.value for mention in find_tempo_terms(text)} - {tempo_term(bpm) for bpm in bpms}
     progressions = [tuple(mention.value for mention in mentions) for mentions in harmony.progressions]
@@ -87,7 +87,7 @@ def restate(text: str, augmentation: Augmentation) -> str:
         for mentions in harmony.progressions:
             edits += [(start, end, str(chord.transposed(semitones, home))) for start, end, chord in mentions]
     if (rate := augmentation.rate) != 1:
-        edits += [(start, end, str(round(bpm * rate))) for start, end, bpm in find_bpms(text)]
+        edits += [(start, end, str(round(bpm * rate))) for start, end, bpm in find_bpm_numbers(text)]
         edits += [(start, end, tempo_term(TERM_BPM[term] * rate)) for start, end, term in find_tempo_terms(text)]
     return apply_edits(text, edits)
 
