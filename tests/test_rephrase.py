@@ -30,8 +30,8 @@ def empty_reply_cache(monkeypatch, tmp_path):
 
 @contextmanager
 def mock_server(answer):
-    """`answer(prompt, number)` gives a reply, a (reply, finish reason), an HTTP status, or raw bytes."""
-    seen = SimpleNamespace(prompts=[], keys=set())
+    """`answer(prompt, number)` gives a reply, a (reply, finish reason), a status, a (status, error), or raw bytes."""
+    seen = SimpleNamespace(prompts=[], keys=set(), limits=[])
     lock = threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
@@ -39,14 +39,18 @@ def mock_server(answer):
             self.send_error(401 if "wrong" in self.headers["Authorization"] else 404)
 
         def do_POST(self):
-            prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][0]["content"]
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            prompt = request["messages"][0]["content"]
             with lock:
                 seen.prompts.append(prompt)
                 seen.keys.add(self.headers["Authorization"])
+                seen.limits.append({name: value for name, value in request.items() if name.startswith("max_")})
                 number = len(seen.prompts)
             body, status = answer(prompt, number), 200
             if isinstance(body, int):
                 body, status = json.dumps({"error": {"message": self.headers["Authorization"]}}).encode(), body
+            elif isinstance(body, tuple) and isinstance(body[0], int):
+                body, status = json.dumps({"error": body[1]}).encode(), body[0]
             elif not isinstance(body, bytes):
                 content, finish = body if isinstance(body, tuple) else (body, "stop")
                 body = json.dumps({"choices": [{"message": {"content": content}, "finish_reason": finish}]}).encode()
@@ -92,7 +96,7 @@ BAD_REPLIES = [
     f"{GOOD} That is one paragraph.",
     GOOD.replace("90", "120"),
     GOOD.replace("minor", "major"),
-    (GOOD, "length"),
+    (GOOD, "content_filter"),
     (None, "stop"),
     "",
 ]
@@ -112,6 +116,30 @@ def test_after_three_bad_replies_the_original_stays_and_is_not_asked_for_again(r
     assert len(server.prompts) == 3
 
 
+def test_a_rare_cut_off_reply_is_paid_for_once():
+    captions = [f"{CAPTION} Take {word}." for word in "wxyz"]
+    with mock_server(lambda prompt, _: (GOOD, "length" if "Take w" in prompt else "stop")) as server:
+        for _ in range(2):
+            assert rephrase(server, captions) == [(captions[0], "unanswered"), *[(GOOD, "llm")] * 3]
+    assert len(server.prompts) == 4
+
+
+def test_replies_that_are_all_cut_off_stop_the_run_and_a_rerun_pays_nothing():
+    with mock_server(lambda *_: ("", "length")) as server:
+        for _ in range(2):
+            with pytest.raises(IntempoError, match=r"raise llm\.max_tokens"):
+                rephrase(server, [f"Song {n}" for n in range(40)], concurrency=1)
+    assert len(server.prompts) == 3
+
+
+def test_the_limit_goes_by_ollamas_name_until_the_server_asks_for_the_other():
+    message = "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead."
+    with mock_server(lambda _, number: (400, {"message": message}) if number == 2 else GOOD) as server:
+        results = rephrase(server, [f"{CAPTION} Take {word}." for word in "xyz"], concurrency=1, max_tokens=99)
+    assert results == [(GOOD, "llm")] * 3
+    assert server.limits == [{"max_tokens": 99}] * 2 + [{"max_completion_tokens": 99}] * 2
+
+
 def test_a_refusal_never_becomes_a_caption():
     with mock_server(lambda *_: "I'm sorry, but I cannot describe this gentle piano ballad.") as server:
         assert rephrase(server, ["A gentle piano ballad."]) == [("A gentle piano ballad.", "unfaithful")]
@@ -129,7 +157,17 @@ def test_a_server_that_never_answers_times_out():
 
 
 @pytest.mark.parametrize(
-    ("status", "message"), [(401, "refused the API key"), (404, "no model"), (500, "keeps failing")]
+    ("status", "message"),
+    [
+        (401, "refused the API key"),
+        (403, "denied access"),
+        ((403, {"type": "request_forbidden", "code": "unsupported_country_region_territory"}), "country or region"),
+        ((429, {"type": "insufficient_quota", "code": "credit_balance_exhausted"}), "no credit left"),
+        ((429, {"code": "insufficient_quota"}), "no credit left"),
+        (402, "no credit left"),
+        (404, "no model"),
+        (500, "keeps failing"),
+    ],
 )
 def test_a_hopeless_server_stops_the_run_without_showing_the_key(status, message, monkeypatch):
     monkeypatch.setenv("INTEMPO_LLM_API_KEY", "sk-secret")
