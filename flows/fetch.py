@@ -1,22 +1,29 @@
 """Download the audio that a MusicCaps table names. A rerun goes on where the last one stopped."""
 
 import json
+import random
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import monotonic, sleep
+from urllib.parse import urlsplit
 
 from intempo.data_contracts.errors import InputError, IntempoError, UnusableAudioError
 from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.locations import is_remote
 from intempo.data_contracts.sources import Source
-from intempo.tasks.fetch import VIDEO_ID, clip_name, fetch_clip
+from intempo.tasks.fetch import GONE, VIDEO_ID, Outcome, clip_name, failure_status, fetch_clip
 from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.folder import AudioFolder
 from intempo.tasks.runner import Job, Runner
 
 GONE_NAME = "gone.json"
-_MOST_FAILURES_IN_A_ROW = 25
+_MOST_FAILURES_IN_A_ROW, _MOST_BLOCKS = 25, 3
+_YOUTUBE_HOSTS = (".youtube.com", ".youtu.be", ".youtube-nocookie.com")
+# yt-dlp's wiki puts YouTube's limit at about 300 videos an hour, and advises 5 to 10 s between them.
+_VIDEOS_AN_HOUR, _PAUSE_SECONDS = 300, (5, 10)
 
 
 @dataclass(frozen=True)
@@ -46,26 +53,61 @@ def fetch_audio(
     out.mkdir(parents=True, exist_ok=True)
     folder, record = AudioFolder(out), out / GONE_NAME
     absent = {name: source for name, source in wanted.items() if not _is_there(folder, source)}
-    gone = json.loads(record.read_bytes()) if record.exists() and not retry_gone else {}
-    todo = {name: source for name, source in absent.items() if name not in gone}
-    jobs = (
+    recorded = json.loads(record.read_bytes()) if record.exists() else {}
+    gone = {name: detail for name, detail in recorded.items() if failure_status(detail) in GONE}
+    jobs = [
         Job(f"download {name}", partial(fetch_clip, source, out / name, url_template, timeout, cookies))
-        for name, source in todo.items()
-    )
-    failed, downloaded, failures_in_a_row = {}, 0, 0
-    for name, status, detail in runner.map("download", jobs, len(todo), "clip"):
-        failures_in_a_row = failures_in_a_row + 1 if status == "failed" else 0
-        downloaded += status == "downloaded"
-        if status == "failed":
-            failed[name] = detail
-        elif status == "gone":
+        for name, source in absent.items()
+        if retry_gone or name not in gone
+    ]
+    random.shuffle(jobs)  # or else a rerun would start with every earlier failure, and stop at them
+    is_youtube = f".{urlsplit(url_template).hostname}".endswith(_YOUTUBE_HOSTS)
+    failed, downloaded = {}, 0
+    setbacks: list[Outcome] = []  # since the last download
+    for outcome in _paced(runner, jobs) if is_youtube else runner.map("download", jobs, len(jobs), "clip"):
+        name, status, detail = outcome
+        was_gone = gone.pop(name, None) is not None
+        if status == "downloaded":
+            downloaded, setbacks = downloaded + 1, []
+        elif status in GONE:
             gone[name] = detail
-            write_atomically(record, json.dumps(gone, indent=1))
-        if failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-            raise IntempoError(f"{failures_in_a_row} downloads failed in a row, so stopping; the last: {detail}")
-    if retry_gone:
-        write_atomically(record, json.dumps(gone, indent=1))
+        else:
+            failed[name] = detail
+        if status in ("failed", "blocked") or (status == "unavailable" and not was_gone):
+            setbacks.append(outcome)
+        if reason := _reason_to_stop(setbacks):
+            for setback in setbacks:
+                gone.pop(setback.name, None)
+        if gone != recorded:
+            write_atomically(record, json.dumps(recorded := dict(gone), indent=1))
+        if reason:
+            raise IntempoError(f"{reason}; the last error: {detail}")
     return FetchSummary(downloaded, len(wanted) - len(absent), len(absent.keys() & gone), failed)
+
+
+def _paced(runner: Runner, jobs: list[Job[Outcome]]) -> Iterator[Outcome]:
+    """Run the downloads one at a time, with the pauses that keep within YouTube's limit."""
+    if jobs:
+        runner.note(
+            f"YouTube allows about {_VIDEOS_AN_HOUR} videos an hour, so they come one at a time, whatever the number "
+            f"of workers. This takes at least {len(jobs) / _VIDEOS_AN_HOUR:.1f} hours."
+        )
+    pause = 0.0
+    with runner.progress("download", len(jobs), "clip") as advance:
+        for job in jobs:
+            sleep(pause)
+            started = monotonic()
+            yield from runner.map("download", [job], 1, None)
+            advance(1)
+            pause = max(random.uniform(*_PAUSE_SECONDS), started + 3600 / _VIDEOS_AN_HOUR - monotonic())
+
+
+def _reason_to_stop(setbacks: list[Outcome]) -> str | None:
+    if sum(setback.status == "blocked" for setback in setbacks) >= _MOST_BLOCKS:
+        return "YouTube is blocking the downloads; wait an hour, upgrade yt-dlp or give --cookies, and run again"
+    if len(setbacks) >= _MOST_FAILURES_IN_A_ROW:
+        return f"{len(setbacks)} downloads failed in a row, so stopping"
+    return None
 
 
 def _wanted_clips(captions: Path) -> dict[str, Source]:

@@ -18,19 +18,36 @@ YOUTUBE = "https://www.youtube.com/watch?v={id}"
 VIDEO_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 _LONGEST_DOWNLOAD_SECONDS = 900
-# YouTube words a block on the downloader much like a removed video, so those words are looked for first.
-_PASSING = re.compile(r"not a bot|try again later|rate.?limit|HTTP Error (?:429|5\d\d)", re.IGNORECASE)
-_GONE = re.compile(
-    r"video (?:is )?unavailable|private video|video is private|been removed|been terminated|no longer available"
-    r"|not available|members.only|confirm your age|copyright|HTTP Error (?:404|410)",
-    re.IGNORECASE,
-)
+_TOO_SHORT = "too short for its span"
+
+# "unavailable" is gone with no reason given, which is also how some blocks look. "blocked" holds for every video.
+Status = Literal["downloaded", "gone", "unavailable", "blocked", "failed"]
+GONE: tuple[Status, ...] = ("gone", "unavailable")
+
+# The first match decides, as YouTube begins a block with the same words as a removed video.
+_FAILURES: dict[Status, str] = {
+    "blocked": (
+        r"not a bot|captcha|rate-limited by YouTube|content isn['’]t available|not available on this app"
+        r"|IP is likely being blocked"
+    ),
+    "gone": (
+        r"private video|video is private|been removed|been terminated|no longer available|members.only"
+        r"|channel['’]s members|copyright (?:claim|grounds)|in your country|geo restriction"
+        rf"|^(?!\[youtube).*download webpage: HTTP Error (?:404|410)|^{_TOO_SHORT}"
+    ),
+    "unavailable": r"video (?:is )?(?:unavailable|not available)\.?$",
+}
 
 
 class Outcome(NamedTuple):
     name: str
-    status: Literal["downloaded", "gone", "failed"]
+    status: Status
     detail: str = ""
+
+
+def failure_status(detail: str) -> Status:
+    """Return what a download's error means. An unknown one is "failed", so the next run tries again."""
+    return next((status for status, words in _FAILURES.items() if re.search(words, detail, re.IGNORECASE)), "failed")
 
 
 class _Silent:
@@ -40,13 +57,13 @@ class _Silent:
 
 
 def clip_name(source: Source, repeated: bool) -> str:
-    """Names that `intempo build` finds."""
+    """Return a file name under which `intempo build` finds the clip."""
     span = f"_{source.span.start:g}_{source.span.end:g}" if repeated and source.span else ""
     return f"{source.file}{span}.flac"
 
 
 def fetch_clip(source: Source, path: Path, url_template: str, timeout: float, cookies: Path | None) -> Outcome:
-    """The whole audio track is downloaded and cut here, so no FFmpeg program is needed."""
+    """Download the whole audio track and cut it here, so that no FFmpeg program is needed."""
     scratch = path.parent / ".downloads" / path.stem
     deadline = time.monotonic() + _LONGEST_DOWNLOAD_SECONDS
 
@@ -75,12 +92,13 @@ def fetch_clip(source: Source, path: Path, url_template: str, timeout: float, co
         write_atomically(path, encode(*audio))
         outcome = Outcome(path.name, "downloaded")
     except yt_dlp.utils.YoutubeDLError as error:
-        detail = " ".join(re.sub(r"\x1b\[[\d;]*m|ERROR: ", "", str(error)).split())
-        if _PASSING.search(detail) or not _GONE.search(detail):
-            return Outcome(path.name, "failed", detail)  # its partial download stays, to be resumed
-        outcome = Outcome(path.name, "gone", detail)
+        detail = " ".join(re.sub(r"\x1b\[[\d;]*m|ERROR: |\(caused by .*", "", str(error)).split())
+        outcome = Outcome(path.name, failure_status(detail), detail)
+        if outcome.status not in GONE:
+            return outcome  # its partial download stays, to be resumed
     except UnusableAudioError as error:
-        outcome = Outcome(path.name, "gone" if error.reason == "too_short" else "failed", error.detail)
+        detail = f"{_TOO_SHORT}: {error.detail}" if error.reason == "too_short" else error.detail
+        outcome = Outcome(path.name, failure_status(detail), detail)
     with suppress(FileNotFoundError):
         shutil.rmtree(scratch)
     return outcome
