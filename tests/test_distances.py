@@ -55,9 +55,11 @@ def test_fad_on_whispers_encoder_rises_with_noise(corpus):
 
 @pytest.mark.parametrize(
     ("name", "output", "shape"),
-    [("panns", "embeddings", (1, 2048)), ("panns", "logits", (1, 527)), ("vggish", "embeddings", (2, 128))],
+    [("panns", "embeddings", (1, 2048)), ("panns", "logits", (1, 527)), ("vggish", "embeddings", (11, 128))],
 )
-def test_the_papers_networks_load_from_their_checkpoints(name, output, shape, tmp_path, monkeypatch):
+def test_the_papers_networks_load_from_their_checkpoints_and_hear_clips_whole(
+    name, output, shape, tmp_path, monkeypatch
+):
     monkeypatch.setenv("INTEMPO_CACHE", str(tmp_path))
     if name == "panns":
         weights = paper_networks.Cnn14().state_dict() | {"logmel_extractor.melW": torch.zeros(257, 64)}
@@ -66,7 +68,7 @@ def test_the_papers_networks_load_from_their_checkpoints(name, output, shape, tm
         )
     else:
         torch.save(paper_networks.Vggish().state_dict(), tmp_path / "vggish.pth")
-    assert loading.load_listener(name, output, "cpu").listen(tone(440, 2, 16_000)).shape == shape
+    assert loading.load_listener(name, output, "cpu").listen(tone(440, 10.7, 16_000)).shape == shape
     (tmp_path / f"{name}.pth").unlink()
 
 

@@ -24,21 +24,25 @@ WEIGHT_URLS = {
     "panns": "https://zenodo.org/record/3987831/files/Cnn14_16k_mAP%3D0.438.pth",
     "vggish": "https://github.com/harritaylor/torchvggish/releases/download/v0.1/vggish-10086976.pth",
 }
-_WINDOW_SECONDS = 10
+# transformers' audio models take about 10 s. The margin keeps Mustango's 10.24 s clips in one piece.
+_HUB_WINDOW_SECONDS = 10.5
+# The paper's networks take any length, and its evaluator gives them whole clips. This only bounds their memory.
+_PAPER_WINDOW_SECONDS = 120
 
 
 @dataclass(frozen=True)
 class Listener:
     rate: int
     network: Callable[[Samples], Tensor]
+    window_seconds: float
     labels: tuple[str, ...] = ()
     embed_text: Callable[[str], np.ndarray] | None = None
 
     @torch.no_grad()
     def listen(self, samples: Samples) -> np.ndarray:
-        """(vectors, dimensions). Long audio is heard in equal windows, as these networks take about 10 s."""
+        """Return an array of (vectors, dimensions). Audio longer than the window is heard in equal parts."""
         samples = np.pad(samples, (0, max(0, self.rate - len(samples))))
-        windows = np.array_split(samples, ceil(len(samples) / (self.rate * _WINDOW_SECONDS)))
+        windows = np.array_split(samples, ceil(len(samples) / (self.rate * self.window_seconds)))
         return torch.cat([self.network(window) for window in windows]).float().cpu().numpy()
 
 
@@ -64,7 +68,13 @@ def _paper_listener(name: str, output: Output, device: torch.device) -> Listener
     )
     network.to(device).eval()
     head = network.fc_audioset if output == "logits" else torch.nn.Identity()
-    return Listener(paper_networks.RATE, lambda samples: head(network(torch.from_numpy(samples).to(device))))
+
+    def hear(samples: Samples) -> Tensor:
+        if name == "panns":  # as the paper's evaluator, audioldm_eval, prepares a clip
+            samples = np.pad(samples - samples.mean(), (0, max(0, 2 * paper_networks.RATE - len(samples))))
+        return head(network(torch.from_numpy(samples).to(device)))
+
+    return Listener(paper_networks.RATE, hear, _PAPER_WINDOW_SECONDS)
 
 
 def _hub_listener(name: str, output: Output, device: torch.device) -> Listener:
@@ -77,6 +87,8 @@ def _hub_listener(name: str, output: Output, device: torch.device) -> Listener:
     rate, family = extractor.sampling_rate, model.config.model_type
 
     def network(samples: Samples) -> Tensor:
+        if family == "clap":  # its extractor would crop at random
+            samples = samples[: extractor.nb_max_samples]
         inputs = extractor(samples, sampling_rate=rate, return_tensors="pt").to(device)
         if output == "logits":
             return model(**inputs).logits
@@ -92,7 +104,7 @@ def _hub_listener(name: str, output: Output, device: torch.device) -> Listener:
 
     embed_text = _clap_text(model, load_pretrained(AutoTokenizer, name)) if family == "clap" else None
     labels = tuple(label for _, label in sorted(model.config.id2label.items())) if output == "logits" else ()
-    return Listener(rate, network, labels, embed_text)
+    return Listener(rate, network, _HUB_WINDOW_SECONDS, labels, embed_text)
 
 
 def _clap_text(model: Any, tokenizer: Any) -> Callable[[str], np.ndarray]:
