@@ -10,6 +10,7 @@ from intempo.tasks.audio_io import read_audio
 from intempo.tasks.evaluation.distances import frechet_distance, frechet_estimate, kl_divergence
 from intempo.tasks.evaluation.results import percentage
 from intempo.tasks.listeners import loading, paper_networks
+from tests import miniatures
 from tests.helpers import tone
 
 
@@ -75,3 +76,10 @@ def test_the_papers_networks_load_from_their_checkpoints_and_hear_clips_whole(
 def test_a_model_with_no_trained_head_is_no_classifier():
     with pytest.raises(InputError, match="not a trained audio classifier"):
         loading.load_listener("openai/whisper-tiny", "logits", "cpu")
+
+
+def test_clap_hears_a_clip_of_mustangos_length_once_and_always_alike(tmp_path):
+    clap = loading.load_listener(str(miniatures.write_clap(tmp_path)), "embeddings", "cpu")
+    noise = np.random.default_rng(0).normal(0, 0.1, int(10.24 * clap.rate)).astype(np.float32)
+    assert len(heard := clap.listen(noise)) == 1
+    np.testing.assert_array_equal(heard, clap.listen(noise))
