@@ -81,5 +81,6 @@ def test_a_model_with_no_trained_head_is_no_classifier():
 def test_clap_hears_a_clip_of_mustangos_length_once_and_always_alike(tmp_path):
     clap = loading.load_listener(str(miniatures.write_clap(tmp_path)), "embeddings", "cpu")
     noise = np.random.default_rng(0).normal(0, 0.1, int(10.24 * clap.rate)).astype(np.float32)
-    assert len(heard := clap.listen(noise)) == 1
+    heard = clap.listen(noise)
+    assert len(heard) == 1
     np.testing.assert_array_equal(heard, clap.listen(noise))
