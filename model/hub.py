@@ -1,4 +1,4 @@
-"""Models by folder or by hub id."""
+"""Load models from a folder or from the hub."""
 
 import pickle
 import re
@@ -12,7 +12,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def model_folder(name: str | Path, patterns: list[str]) -> Path:
-    """A folder as it is; of a hub model, only the files that match."""
+    """Return a model's folder. For a hub id, download only the files that match `patterns`."""
     path = Path(name).expanduser()
     if path.is_dir():
         return path
@@ -28,7 +28,7 @@ def model_folder(name: str | Path, patterns: list[str]) -> Path:
 
 
 def load_pretrained(kind: Any, source: str | Path | None, **options: Any) -> Any:
-    """A transformers class, without its load reports and with a one-line error."""
+    """Call a transformers class's from_pretrained quietly, and report a failure in one line."""
     from transformers.utils import logging
 
     logging.set_verbosity_error()
@@ -40,7 +40,7 @@ def load_pretrained(kind: Any, source: str | Path | None, **options: Any) -> Any
 
 
 def read_weights(path: Path) -> dict[str, Any]:
-    """A PyTorch checkpoint, read without running any code in it."""
+    """Read a PyTorch checkpoint without running any code in it."""
     import numpy as np
     import torch
 

@@ -1,4 +1,4 @@
-"""Jobs on a Ray cluster that is already running."""
+"""Run jobs on a Ray cluster that is already running."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ from intempo.tasks.workers import Loss, Workers
 
 
 class Cluster:
-    """A connection, closed on exit unless the caller had made it."""
+    """A connection to a Ray cluster. Closing it leaves alone a connection that the caller had already made."""
 
     def __init__(self, address: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -30,6 +30,10 @@ class Cluster:
                     parts = urlsplit(address if "://" in address else f"//{address}")
                     socket.create_connection((parts.hostname, parts.port or 0), timeout=10).close()
                 ray.init(address, namespace="prefect", log_to_driver=False, logging_level=logging.ERROR)
+            except ray.exceptions.AuthenticationError:
+                raise InputError(
+                    f"the Ray cluster at {address!r} needs its token: set RAY_AUTH_TOKEN as it is on the head"
+                ) from None
             except (OSError, ValueError):
                 raise InputError(
                     f"no Ray cluster answers at {address!r}; INTEMPO_RAY takes HOST:PORT or auto"
@@ -71,7 +75,7 @@ def _node_workers() -> Workers:
 
 
 class RayRunner(Runner):
-    """With no Prefect server, which the other machines could not reach on this one's loopback."""
+    """Runs jobs on Ray without Prefect, whose server the other machines could not reach on this one's loopback."""
 
     def __init__(self, address: str, workers: int | None = None) -> None:
         super().__init__(workers, terminal_progress)

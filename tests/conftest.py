@@ -19,7 +19,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    """Sixteen synthetic clips, one in each style."""
+    """Compose sixteen synthetic clips, one in each style."""
     folder = tmp_path_factory.mktemp("corpus")
     api.starter(folder, 16)
     return folder
@@ -27,7 +27,7 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dataset(corpus, tmp_path_factory):
-    """Built once. Tests that change a dataset work on a copy."""
+    """Build the corpus once. Tests that change a dataset work on a copy."""
     out = tmp_path_factory.mktemp("dataset")
     api.build(corpus / "captions.csv", corpus / "audio", out, workers=2)
     return out
