@@ -32,7 +32,7 @@ class Cluster:
                 ray.init(address, namespace="prefect", log_to_driver=False, logging_level=logging.ERROR)
             except ray.exceptions.AuthenticationError:
                 raise InputError(
-                    f"the Ray cluster at {address!r} needs its token: set RAY_AUTH_TOKEN as it is on the head"
+                    f"the Ray cluster at {address!r} needs RAY_AUTH_MODE and RAY_AUTH_TOKEN set as they are on its head"
                 ) from None
             except (OSError, ValueError):
                 raise InputError(

@@ -1,6 +1,8 @@
 """What intempo relies on from its libraries' versions, and from its own CI."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
 import tomllib
@@ -8,11 +10,13 @@ from pathlib import Path
 
 import pytest
 import sentencepiece
+import torch
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from transformers import AutoTokenizer, DebertaV2Config
+from transformers import AutoTokenizer, DebertaV2Config, GPT2Config, GPT2Model
 
 from intempo.model.hub import load_pretrained
+from tests.helpers import run
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -32,6 +36,25 @@ def test_a_deberta_v3_folder_with_only_a_sentencepiece_model_loads(tmp_path):
     assert load_pretrained(AutoTokenizer, tmp_path)(text).input_ids == [1, *pieces, 2]
     # Ray brings protobuf to the tests, so the above would pass even if a plain install lacked it.
     assert "protobuf" in {Requirement(each).name for each in PROJECT["dependencies"]}
+
+
+def test_fast_attention_scales_by_layer_as_the_anticipatory_checkpoints_need():
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 8, "n_embd": 8, "n_layer": 3, "n_head": 1, "initializer_range": 0.5}
+    gpt = GPT2Model(GPT2Config(**sizes, scale_attn_by_inverse_layer_idx=True)).eval()
+    outputs = []
+    for attention in ("eager", "sdpa"):
+        gpt.set_attn_implementation(attention)
+        outputs.append(gpt(torch.arange(8)[None]).last_hidden_state)
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=0)
+
+
+def test_ray_asks_for_a_token_by_default_and_a_missing_one_is_named(tmp_path):
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        variables |= {"HOME": str(tmp_path), "INTEMPO_RAY": f"127.0.0.1:{head.getsockname()[1]}"}
+        result = run("verify", tmp_path, env=variables)
+    assert (result.returncode, "RAY_AUTH_TOKEN" in result.stderr.splitlines()[-1]) == (2, True)
 
 
 def test_every_dependency_has_a_floor_and_a_tested_version_in_its_range():
