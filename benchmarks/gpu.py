@@ -28,7 +28,7 @@ DEVICE = pick_device()
 
 
 def seconds_of(call: Callable[[], object]) -> float:
-    """After a first call, which warms up."""
+    """Return the shortest time that `call` takes, after one run to warm up."""
     times = []
     for _ in range(2 if DEVICE.type == "cpu" else 4):
         started = time.perf_counter()
@@ -40,7 +40,7 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def training(denoiser: Denoiser, condition: Condition, channels: int, batch: int, dtype: torch.dtype) -> float:
-    """Clips a second. In half precision it runs as the trainer does, under autocast and with a fused optimizer."""
+    """Return clips trained a second. Half precision uses autocast and a fused optimizer, as the trainer does."""
     is_plain = dtype == torch.float32
     optimizer = torch.optim.AdamW(denoiser.parameters(), 1e-6, fused=not is_plain)
     inputs = {name: value.to(DEVICE) for name, value in denoiser.collate([condition] * batch, FRAMES).items()}

@@ -30,6 +30,7 @@ class LoopSettings(Settings):
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     processes: PositiveInt | None = None  # by default one for each GPU
+    loader_workers: int | None = Field(None, ge=0)  # for each process; by default 4 on CUDA, and none elsewhere
 
     @model_validator(mode="before")
     @classmethod

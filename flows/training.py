@@ -13,7 +13,7 @@ from intempo.tasks.mirrors import local_model
 from intempo.tasks.runner import Runner
 from intempo.tasks.training.folder import WORK_FOLDER, training_folder
 from intempo.tasks.training.processes import in_processes
-from intempo.tasks.training.stages import REPORT_NAME, encode_dataset, train_denoiser, train_predictor
+from intempo.tasks.training.stages import REPORT_NAME, train_denoiser, train_predictor
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,8 @@ def train_model(
             "codec": local_model(settings.codec),
         }
         settings = settings.model_copy(update=sources)
-        runner.run("encode", partial(encode_dataset, dataset, settings, runner.progress))
         train = partial(train_denoiser, dataset, settings, folder)
-        log = runner.run("train", partial(in_processes, train, settings, runner.progress))
+        log = runner.run("train", partial(in_processes, train, settings, runner))
     return summarise_training(runner, "denoiser", out, log, settings)
 
 
@@ -55,7 +54,7 @@ def train_predictors(
     with training_folder(out, "predictors", Manifest.load(dataset).dataset_version, settings) as folder:
         for name in ("beats", "chords"):
             train = partial(train_predictor, name, dataset, settings, folder._replace(part=f"predictors/{name}"))
-            log = runner.run(f"train {name}", partial(in_processes, train, settings, runner.progress))
+            log = runner.run(f"train {name}", partial(in_processes, train, settings, runner))
             summaries[name] = summarise_training(runner, f"predictors/{name}", out, log, settings)
     return summaries
 

@@ -1,4 +1,4 @@
-"""What a denoiser is told, and the one definition of being told less."""
+"""The text and controls that a denoiser is conditioned on."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ class Condition(NamedTuple):
     first_frame: int = 0  # where in the plan the latent window starts
 
     def without(self, inputs: Collection[str], empty_text: Tensor) -> "Condition":
-        """Training drops inputs with this, and guidance drops them all."""
+        """Return a copy with the named inputs blanked, for dropout in training and for guidance."""
         features = self.plan.features
         features = replace(
             features,

@@ -1,6 +1,12 @@
 """Where to compute, and in what precision."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import torch
+from torch import distributed, nn
 
 from intempo.data_contracts.errors import InputError
 
@@ -15,9 +21,27 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """Half precision only where the hardware has it: emulated, it is slower than float32."""
+    """Return half precision where the hardware has it, and float32 elsewhere, as emulation is slower."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and sys.platform == "linux" and b"avx512_bf16" in Path("/proc/cpuinfo").read_bytes():
         return torch.bfloat16
     return torch.float32
+
+
+@contextmanager
+def briefly_on(device: torch.device, *modules: nn.Module) -> Iterator[None]:
+    """Move modules to `device`, then back to the CPU, freeing the memory that they took."""
+    try:
+        for module in modules:
+            module.to(device)
+        yield
+    finally:
+        for module in modules:
+            module.to("cpu")
+        torch.cuda.empty_cache()
+
+
+def rank_and_count() -> tuple[int, int]:
+    """Return this process's number among those that train together, and how many they are."""
+    return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)

@@ -19,7 +19,7 @@ CONTROL_CHANNELS = _RHYTHM + _HARMONY + _KEY + 1
 
 
 def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
-    """(count, CONTROL_CHANNELS), from frame `first` on."""
+    """Return the controls of `count` frames, from frame `first` on, as (count, CONTROL_CHANNELS)."""
     times = (np.arange(first, first + count) + 0.5) / FRAME_RATE
     gain = np.interp(times, *plan.ramp.corners(plan.ramp_floor, plan.duration)) if plan.ramp else np.ones(count)
     features = plan.features

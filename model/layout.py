@@ -7,12 +7,13 @@ from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, ModelConfig
 from intempo.data_contracts.versioned import read_versioned
 from intempo.model.hub import model_folder
 
+TRAINED_ON_NAME = "trained_on.parquet"  # the recordings that a model and its ancestors were trained on
 _OUR_FILES = [MODEL_CONFIG_NAME, "denoiser.safetensors", "codec.safetensors", "text_encoder/*", "predictors/*"]
 _RELEASED_FILES = ["configs/*", "ldm/*", "vae/*", "beats/*", "chords/*"]
 
 
 def find_model(name: str | Path) -> Path:
-    folder = model_folder(name, _OUR_FILES + _RELEASED_FILES)
+    folder = model_folder(name, [TRAINED_ON_NAME, *_OUR_FILES, *_RELEASED_FILES])
     if not (folder / MODEL_CONFIG_NAME).is_file() and not (folder / "ldm").is_dir():
         unfinished = "; its training has not finished" if (folder / "training").is_dir() else ""
         raise InputError(f"{name} is not a model: it has no {MODEL_CONFIG_NAME}{unfinished}")

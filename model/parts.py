@@ -1,4 +1,4 @@
-"""From a config to its network. Only the paper's parts need diffusers, so only they import it."""
+"""Build a network from its config. Only the paper's parts need diffusers, so only they import it."""
 
 from intempo.data_contracts.model_configs import AudioLdmConfig, LightConfig, MuNetConfig, SpectralConfig
 from intempo.model.codecs.base import Codec

@@ -1,6 +1,7 @@
 """Text to music, in the manner of a diffusers pipeline."""
 
 import secrets
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
@@ -13,7 +14,7 @@ from torch.nn import functional
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.model_configs import FRAME_RATE, FRAME_SAMPLES, SAMPLE_RATE
+from intempo.data_contracts.model_configs import FRAME_RATE, FRAME_SAMPLES, MODEL_CONFIG_NAME, SAMPLE_RATE
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Samples, below_ceiling, resampled
 from intempo.data_contracts.sources import Span
@@ -21,12 +22,13 @@ from intempo.model.codecs.base import at_training_level
 from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.base import Sampling
 from intempo.model.devices import fast_dtype, pick_device
-from intempo.model.layout import find_model
+from intempo.model.layout import TRAINED_ON_NAME, find_model
 from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors, copy_predictors
 from intempo.model.sampling import Known, sample
+from intempo.model.saving import staged
 from intempo.model.splicing import splice
 from intempo.model.stored import Model, load_model, save_model
 
@@ -50,7 +52,7 @@ class MusicPipeline:
 
     @classmethod
     def from_pretrained(cls, name: str | Path, device: str = "auto", dtype: torch.dtype | None = None) -> Self:
-        """A folder or a hub id. By default the denoiser runs in half precision where that is fast."""
+        """Load a folder or a hub id. By default the denoiser runs in half precision where that is fast."""
         where = pick_device(device)
         model = load_model(find_model(name))
         is_faster = model.denoiser.gains_from_half_precision(where)
@@ -59,18 +61,27 @@ class MusicPipeline:
         return pipeline
 
     def save_pretrained(self, folder: str | Path) -> None:
-        model = self.model
-        if model.folder:
-            copy_predictors(model.folder, Path(folder), overwrite=True)
-            if self._rounded_unasked:  # half precision was our choice for speed, and must not reach the files
-                model = load_model(model.folder)
-        save_model(model, Path(folder))
+        """Save the model with its predictors and its record of what it was trained on."""
+        model, folder = self.model, Path(folder)
+        has_record = model.folder and (model.folder / TRAINED_ON_NAME).is_file()
+        with staged(folder, last=MODEL_CONFIG_NAME) as staging:
+            if model.folder:
+                copy_predictors(model.folder, staging)
+                if has_record:
+                    shutil.copyfile(model.folder / TRAINED_ON_NAME, staging / TRAINED_ON_NAME)
+                if self._rounded_unasked:  # half precision was our choice for speed, and must not reach the files
+                    model = load_model(model.folder)
+            save_model(model, staging)
+        if not has_record:  # any record there describes the model that was replaced
+            (folder / TRAINED_ON_NAME).unlink(missing_ok=True)
 
     def to(self, device: torch.device | str, dtype: torch.dtype | None = None) -> Self:
-        """Only the denoiser takes `dtype`: T5 overflows in float16."""
+        """Move every part to `device`. Only the denoiser takes `dtype`, as T5 overflows in float16."""
         self.model.text_encoder.to(device)
         self.model.codec.to(device)
         self.model.denoiser.to(device, dtype)
+        if self.predictors:
+            self.predictors.to(device)
         return self
 
     def __call__(
@@ -129,7 +140,7 @@ class MusicPipeline:
     def sampling(
         self, sampler: str | None, steps: int | None, guidance: float | None, guided_share: float | None = None
     ) -> Sampling:
-        """The model's own settings, but for those given. 'ddpm' brings the paper's."""
+        """Return the given sampling settings, filled in with the model's own, or for 'ddpm' the paper's."""
         usual = self.model.denoiser.sampling
         if sampler == "ddpm":
             usual = usual._replace(steps=200, guided_share=1.0)

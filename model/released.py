@@ -43,7 +43,7 @@ _VAE_NAMES = [
 
 
 def munet_weights(released: Weights, music_attention: bool = True) -> dict[str, Tensor]:
-    """Also takes Tango's, which has only the text branch. Unused tables and the text encoder are left out."""
+    """Rename Mustango's or Tango's tensors to MuNet's, leaving out unused tables and the text encoder."""
     weights = {"mean": torch.zeros(released["unet.conv_in.weight"].shape[1] * 16, 1), "deviation": torch.ones(())}
     for name, value in released.items():
         if name.startswith("unet."):
@@ -74,7 +74,7 @@ def munet_config(unet: Mapping[str, Any]) -> MuNetConfig:
 
 
 def load_audioldm(folder: Path) -> tuple[AudioLdmConfig, AudioLdmCodec]:
-    """From Mustango's layout, or Tango's flat one."""
+    """Load AudioLDM's codec from a Mustango or a Tango folder."""
     nested = (folder / "vae").is_dir()
     vae = _read_json(folder / ("configs/vae_config.json" if nested else "vae_config.json"))
     weights = read_weights(folder / ("vae/pytorch_model_vae.bin" if nested else "pytorch_model_vae.bin"))
@@ -93,7 +93,7 @@ def load_audioldm(folder: Path) -> tuple[AudioLdmConfig, AudioLdmCodec]:
 
 
 def load_mustango(folder: Path) -> tuple[ModelConfig, TextEncoder, MuNet, AudioLdmCodec]:
-    """The scheduler that its config names has left the hub, so MuNet holds those values itself."""
+    """Load the released Mustango. The scheduler that it names has left the hub, so MuNet holds those values."""
     text_name = _read_json(folder / "configs/main_config.json")["text_encoder_name"]
     denoiser_config = munet_config(_read_json(folder / "configs/music_diffusion_model_config.json"))
     codec_config, codec = load_audioldm(folder)

@@ -1,4 +1,4 @@
-"""From noise to latents, with classifier-free guidance, at any length."""
+"""Turn noise into latents, with classifier-free guidance, at any length."""
 
 from collections.abc import Callable, Iterator
 from math import ceil
@@ -30,7 +30,7 @@ def sample(
     known: Known | None = None,
     on_step: Callable[[], object] = lambda: None,
 ) -> Tensor:
-    """Overlapping windows are blended at every step, so long music has no seams and one beat grid."""
+    """Denoise into latents. Overlapping windows are blended at every step, so long music has no seams."""
     frames = noise.shape[-1]
     size = min(frames, denoiser.window_frames)
     windows = {

@@ -9,7 +9,7 @@ _CROSSFADE_SECONDS = 0.04
 
 
 def splice(original: Samples, new: Samples, fresh: Span, rate: int) -> Samples:
-    """`new` inside `fresh` and the original's own samples elsewhere."""
+    """Return the original's samples, with `new` in their place inside the range `fresh`."""
     start, end = round(fresh.start * rate), min(round(fresh.end * rate), len(new))
     result = np.zeros(max(end, len(original)), np.float32)
     result[: len(original)] = original

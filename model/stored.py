@@ -9,6 +9,7 @@ from intempo.model.codecs.base import Codec
 from intempo.model.denoisers.base import Denoiser
 from intempo.model.layout import read_config
 from intempo.model.parts import make_codec, make_denoiser
+from intempo.model.saving import staged
 from intempo.model.text_encoder import TextEncoder
 from intempo.model.weights import load_into, load_tensors, save_tensors
 
@@ -19,7 +20,7 @@ class Model:
     text_encoder: TextEncoder
     denoiser: Denoiser
     codec: Codec
-    folder: Path | None = None  # that it was loaded from, where any predictors are
+    folder: Path | None = None  # where it was loaded from, and where any predictors are
 
 
 def load_model(folder: Path) -> Model:
@@ -42,10 +43,9 @@ def load_codec(folder: Path, config: ModelConfig) -> Codec:
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """The config goes first and comes back last, so a folder that has one is whole."""
-    (folder / MODEL_CONFIG_NAME).unlink(missing_ok=True)
-    model.text_encoder.save(folder / "text_encoder")
-    if weights := model.codec.state_dict():
-        save_tensors(weights, folder / "codec.safetensors")
-    save_tensors(model.denoiser.state_dict(), folder / "denoiser.safetensors")
-    write_atomically(folder / MODEL_CONFIG_NAME, model.config.model_dump_json(indent=1) + "\n")
+    with staged(folder, last=MODEL_CONFIG_NAME) as staging:
+        model.text_encoder.save(staging / "text_encoder")
+        if weights := model.codec.state_dict():
+            save_tensors(weights, staging / "codec.safetensors")
+        save_tensors(model.denoiser.state_dict(), staging / "denoiser.safetensors")
+        write_atomically(staging / MODEL_CONFIG_NAME, model.config.model_dump_json(indent=1) + "\n")

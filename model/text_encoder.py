@@ -22,10 +22,10 @@ def sentences_of(text: str) -> list[str]:
 
 
 class TextEncoder(nn.Module):
-    """Encoded sentence by sentence, a caption costs only its new sentences, and any can be dropped for free."""
+    """Embeds captions whole, or a sentence at a time so that sentences can be cached and dropped."""
 
     def __init__(self, source: str | Path, by_sentence: bool, weights: Mapping[str, Tensor] | None = None) -> None:
-        """Given `weights`, only the tokenizer and the config come from `source`."""
+        """Load `source`, or only its tokenizer and config if `weights` are given."""
         super().__init__()
         self.by_sentence = by_sentence
         self.tokenizer: Any = load_pretrained(AutoTokenizer, source)
@@ -46,7 +46,7 @@ class TextEncoder(nn.Module):
 
     @torch.no_grad()
     def embed_units(self, units: Sequence[str]) -> list[Tensor]:
-        """(tokens, width) for each, on the CPU. Only texts of one length share a batch, so none is padded."""
+        """Embed each text as (tokens, width), on the CPU. Only texts of one length share a batch."""
         tokens = self.tokenizer(list(units), truncation=True, max_length=_MAX_TOKENS).input_ids if units else []
         embeddings: dict[int, Tensor] = {}
         for length in set(map(len, tokens)):

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import partial_file, settle
+from intempo.model.saving import saving
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
-    with partial_file(path.parent) as partial:
+    with saving(path), partial_file(path.parent) as partial:
         save_file({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, partial, metadata)
         settle(partial, path)
 
@@ -25,7 +26,7 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def load_into(module: nn.Module, tensors: Mapping[str, Tensor], source: object, may_lack: tuple[str, ...] = ()) -> None:
-    """Every tensor must find its place, and every place a tensor, but for names that hold one of `may_lack`."""
+    """Load weights that match the module exactly. Only names that contain one of `may_lack` may be missing."""
     shapes = {name: value.shape for name, value in module.state_dict().items()}
     missing = [name for name in shapes if name not in tensors and not any(part in name for part in may_lack)]
     misfits = [name for name, value in tensors.items() if shapes.get(name) != value.shape]

@@ -14,7 +14,7 @@ def window_starts(length: int, size: int, overlap: int) -> list[int]:
 
 
 def blend(pieces: Iterable[tuple[int, Tensor]], length: int) -> Tensor:
-    """Each piece starts at its offset on the last axis, and counts for less towards its edges."""
+    """Join overlapping pieces, each at its offset on the last axis, fading them at their edges."""
     total = weights = None
     for start, piece in pieces:
         size = piece.shape[-1]

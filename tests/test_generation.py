@@ -73,9 +73,19 @@ def test_each_input_changes_the_music(pipeline, change):
 
 def test_a_saved_pipeline_sounds_the_same(pipeline, tmp_path):
     pipeline.save_pretrained(tmp_path)
-    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".safetensors", ".model"}
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".safetensors", ".model", ".parquet"}
     again = MusicPipeline.from_pretrained(tmp_path)
     np.testing.assert_array_equal(*(each("Rock", seed=0, duration=1).audios[0] for each in (pipeline, again)))
+
+
+def test_a_saved_pipeline_keeps_its_record_of_what_it_trained_on(model, tmp_path):
+    source = shutil.copytree(model, tmp_path / "source")
+    (source / "trained_on.parquet").write_bytes(b"recordings")
+    MusicPipeline.from_pretrained(source).save_pretrained(tmp_path / "copy")
+    assert (tmp_path / "copy/trained_on.parquet").read_bytes() == b"recordings"
+    (source / "trained_on.parquet").unlink()
+    MusicPipeline.from_pretrained(source).save_pretrained(tmp_path / "copy")
+    assert not (tmp_path / "copy/trained_on.parquet").exists()
 
 
 def test_the_command_saves_the_controls_and_a_seed_that_repeats_the_music(model, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import mido
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
 from intempo.app import midi_api
-from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.midi import tokens
@@ -25,6 +26,7 @@ from intempo.tasks.audio_io import read_audio
 from intempo.tasks.midi.judging import heard_tempo, is_playing
 from intempo.tasks.midi.reading import parse_midi, read_midi
 from intempo.tasks.midi.writing import blank_file, edited
+from tests.disks import files_under, full_disk
 from tests.helpers import json_lines, run
 
 PLAYED = ["start", "end", "pitch", "instrument", "velocity"]
@@ -60,6 +62,13 @@ def test_training_learns_and_the_evaluation_scores_text_and_prompts(midi_model, 
     assert own["event"] == pytest.approx(own["onset"] * own["duration"] * own["note"])
     assert own != results["perplexity"]["by_text"]["no text"]
     assert results["control"]["only_those"] == results["control"]["all_playing"] == 100
+
+
+def test_a_full_disk_leaves_the_last_model(midi_model, midi_dataset, midi_settings, tmp_path):
+    out = shutil.copytree(midi_model, tmp_path / "model")
+    with full_disk(1_000_000), pytest.raises(IntempoError, match=r"cannot save .*File too large"):
+        midi_api.train(midi_dataset, out, **midi_settings)
+    assert files_under(out, "training") == files_under(midi_model, "training")
 
 
 def test_the_command_obeys_the_prompt_for_three_minutes(midi_model, tmp_path):

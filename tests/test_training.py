@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 from intempo.app import api
-from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.train_settings import TrainSettings
@@ -21,12 +21,14 @@ from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.munet import MuNet, min_snr_weight
 from intempo.model.pipeline import MusicPipeline
 from intempo.model.predictors.chords import answer, question, read_answer
+from intempo.model.predictors.stored import StoredPredictors, save_predictor
 from intempo.model.stored import load_model
-from intempo.model.training import dropout
+from intempo.model.training import dropout, loop
 from intempo.model.training.cache import ShardEncoder
 from intempo.model.training.rows import split_rows
 from intempo.model.training.start import starting_model
 from tests import miniatures
+from tests.disks import files_under, full_disk
 from tests.helpers import INTEMPO, free_port, json_lines, write_table
 
 
@@ -64,7 +66,7 @@ def test_a_killed_run_resumes_to_the_same_weights(model, dataset, small_settings
 
 def test_two_processes_learn_what_one_does_with_accumulation(dataset, small_settings, tmp_path, model):
     settings = small_settings | {"steps": 6}
-    api.train(dataset, tmp_path / "two", **settings, processes=2)
+    api.train(dataset, tmp_path / "two", **settings, processes=2, loader_workers=1)
     api.train(dataset, tmp_path / "one", **settings, accumulation=2)
     api.train(dataset, tmp_path / "half", **settings)
     two, one, half = (weights_of(tmp_path / name)["to_latents.weight"] for name in ("two", "one", "half"))
@@ -110,6 +112,58 @@ def test_another_runs_folder_is_refused(model, dataset, small_settings, tmp_path
     with pytest.raises(InputError, match="is not an intempo model"):
         api.train(dataset, tmp_path, **small_settings)
     torch.testing.assert_close(weights_of(model), before, atol=0, rtol=0)
+
+
+def test_keeping_the_last_checkpoint_ignores_validation(dataset, small_settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "learning_rate", lambda _, step: 0.3 if step else 1e-3)  # the second step does harm
+    settings = small_settings | {"steps": 2, "checkpoint_every": 1, "validation_rows": 4}
+    best, last = (api.train(dataset, tmp_path / keep, **settings, keep=keep) for keep in ("best", "last"))
+    assert [best.validation_loss, last.validation_loss] == validation_losses(tmp_path / "last")[1:]
+    assert best.validation_loss < last.validation_loss
+    final = load_file(tmp_path / "last/training/denoiser/checkpoint.safetensors")["average/to_latents.weight"]
+    assert [torch.equal(weights_of(tmp_path / keep)["to_latents.weight"], final) for keep in ("best", "last")] == [0, 1]
+
+
+def test_fewer_steps_than_a_run_has_done_change_nothing(model, dataset, small_settings, tmp_path):
+    out = shutil.copytree(model, tmp_path / "model")
+    for lost in ("nothing", "intempo_model.json"):
+        (out / lost).unlink(missing_ok=True)
+        before = load_file(out / "training/denoiser/best.safetensors"), validation_losses(out), weights_of(out)
+        with pytest.raises(InputError, match="already at step 120"):
+            api.train(dataset, out, **small_settings | {"steps": 5})
+        after = load_file(out / "training/denoiser/best.safetensors"), validation_losses(out), weights_of(out)
+        torch.testing.assert_close(after, before, atol=0, rtol=0)
+        assert lost != "nothing" or load_model(out).config.provenance["settings"]["steps"] == 120
+
+
+def test_deleting_a_damaged_checkpoint_lets_the_run_start_again(dataset, small_settings, tmp_path):
+    settings = small_settings | {"steps": 2, "validation_rows": 2}
+    first, checkpoint = api.train(dataset, tmp_path, **settings), tmp_path / "training/denoiser/checkpoint.safetensors"
+    os.truncate(checkpoint, 1000)
+    with pytest.raises(InputError, match="is damaged; delete it"):
+        api.train(dataset, tmp_path, **settings)
+    checkpoint.unlink()
+    with pytest.raises(InputError, match="already at step 2"):
+        api.train(dataset, tmp_path, **settings | {"steps": 1})
+    assert api.train(dataset, tmp_path, **settings) == first
+
+
+@pytest.mark.parametrize(("steps", "room"), [(121, 50_000), (120, 1_000_000), (120, 3_000_000)])
+def test_a_full_disk_leaves_the_last_model(model, dataset, small_settings, tmp_path, steps, room):
+    """The limits stop the checkpoint, the tokenizer and the text encoder, which three libraries write."""
+    out = shutil.copytree(model, tmp_path / "model")
+    with full_disk(room), pytest.raises(IntempoError, match=r"^cannot save .*: File too large; [\w ]+$"):
+        api.train(dataset, out, **small_settings | {"steps": steps})
+    assert files_under(out, "training") == files_under(model, "training")
+    assert validation_losses(out) == validation_losses(model)
+
+
+def test_a_full_disk_leaves_the_last_predictor(released_mustango, tmp_path):
+    save_predictor(beats := StoredPredictors(released_mustango).beats, tmp_path)
+    before = files_under(tmp_path)
+    with full_disk(50_000), pytest.raises(IntempoError, match="cannot save"):
+        save_predictor(beats, tmp_path)
+    assert files_under(tmp_path) == before
 
 
 def test_without_a_validation_split_whole_sources_are_held_out(dataset):

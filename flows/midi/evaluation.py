@@ -9,12 +9,13 @@ from typing import Any
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.seeding import digest
+from intempo.model.devices import pick_device
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.windows import Windows
 from intempo.tasks.cache import cache_folder
 from intempo.tasks.evaluation.results import summarise
 from intempo.tasks.folders import claimed
-from intempo.tasks.midi.evaluation import answer_prompts, real_scores, text_perplexities
+from intempo.tasks.midi.evaluation import answer_here, answer_prompts, real_scores, text_perplexities
 from intempo.tasks.mirrors import local_model
 from intempo.tasks.rendering import render
 from intempo.tasks.runner import Job, Runner, batches
@@ -26,7 +27,7 @@ _SHOWN = 6
 def evaluate_midi(
     runner: Runner, model: str, dataset: Path, out: Path, prompts: int | None, seed: int, device: str
 ) -> tuple[dict[str, Any], str]:
-    """The results, and a summary in Markdown."""
+    """Evaluate a MIDI model, and return the results and their summary in Markdown."""
     windows = Windows(dataset, cache_folder() / "encoded", ("test",))
     held_out = [piece for piece in windows.pieces if piece["subset"] == "test"]
     if not held_out or (prompts is not None and prompts < 1):
@@ -36,11 +37,14 @@ def evaluate_midi(
         folder = local_model(model)
         composer = Composer.from_pretrained(folder, device)
         perplexity = runner.run("perplexity", partial(text_perplexities, composer.model, windows))
-        jobs = (
-            Job(f"answer {len(batch)} prompts", partial(answer_prompts, folder, device, batch, seed), len(batch))
-            for batch in batches(pieces, lambda _: 1, runner.workers, 8)
-        )
-        answers = [each for batch in runner.map("generate", jobs, len(pieces), "prompt") for each in batch]
+        if pick_device(device).type == "cpu":
+            jobs = (
+                Job(f"answer {len(batch)} prompts", partial(answer_prompts, folder, batch, seed), len(batch))
+                for batch in batches(pieces, lambda _: 1, runner.workers, 8)
+            )
+            answers = [each for batch in runner.map("generate", jobs, len(pieces), "prompt") for each in batch]
+        else:  # each worker would put its own copy of the model on the GPU
+            answers = runner.run("generate", partial(answer_here, composer, pieces, seed, runner.progress))
         answers.sort(key=lambda answer: answer.piece)
         for answer in answers:
             write_atomically(local / "midi" / answer.file_name, answer.midi)

@@ -25,7 +25,7 @@ _SPLITS = ("train", "validation")
 
 
 def cluster_texts(runner: Runner, dataset: Path, overrides: dict[str, Any]) -> dict[str, Any]:
-    """The search that training makes, on the training pieces' texts."""
+    """Search for the number of clusters among the training pieces' texts, as training does."""
     settings = load_settings(ClusterSettings, None, overrides)
     MidiManifest.load(dataset)
     texts = [piece["text"] for piece in read_pieces(dataset) if piece["subset"] == "train"]
@@ -42,11 +42,11 @@ def train_midi_model(
         settings = settings.model_copy(update={"init_from": settings.init_from and local_model(settings.init_from)})
         runner.run("unpack", partial(Windows, dataset, cache_folder() / "encoded", _SPLITS))
         train = partial(_train, dataset, settings, folder)
-        log = runner.run("train", partial(in_processes, train, settings, runner.progress))
+        log = runner.run("train", partial(in_processes, train, settings, runner))
     return summarise_training(runner, "midi", out, log, settings)
 
 
 def _train(dataset: Path, settings: MidiTrainSettings, folder: TrainingFolder, progress: Progress) -> Log | None:
-    with reporting(progress, "train", settings.steps, folder) as listener:
+    with reporting(progress, "train", settings.steps, folder) as callbacks:
         windows = Windows(dataset, cache_folder() / "encoded", _SPLITS)
-        return train_midi(windows, settings, folder.model, folder.work, listener)
+        return train_midi(windows, settings, folder.model, folder.work, callbacks)

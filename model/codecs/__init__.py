@@ -1,1 +1,1 @@
-"""Sound to latents of shape (channels, frames), and back."""
+"""Codecs turn sound into latents of shape (channels, frames), and back."""

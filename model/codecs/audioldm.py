@@ -46,7 +46,7 @@ class AudioLdmCodec(Codec):
         self.register_buffer("filters", torch.from_numpy(filters).float(), persistent=False)
 
     def mel(self, waves: Tensor) -> Tensor:
-        """(batch, 1, time, mels)"""
+        """Return log-mel spectrograms of shape (batch, 1, time, mels)."""
         window = torch.hann_window(_FFT, device=waves.device)
         magnitudes = torch.stft(waves, _FFT, _HOP, window=window, return_complex=True).abs()[..., :-1]
         return (magnitudes.mT @ self.filters).clamp(min=1e-5).log()[:, None]
@@ -62,7 +62,7 @@ class AudioLdmCodec(Codec):
         return blend(((s, encoded(s)) for s in window_starts(frames, _WINDOW_FRAMES, _OVERLAP_FRAMES)), frames)
 
     def decode_mel(self, latents: Tensor) -> Tensor:
-        """(batch, mels, time)"""
+        """Return log-mel spectrograms of shape (batch, mels, time)."""
         frames = latents.shape[-1]
 
         def decoded(start: int) -> Tensor:

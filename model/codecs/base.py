@@ -1,4 +1,4 @@
-"""What every codec does."""
+"""The codec interface, and the level and shapes that codecs share."""
 
 from abc import ABC, abstractmethod
 
@@ -16,21 +16,21 @@ class Codec(nn.Module, ABC):
 
     @abstractmethod
     def encode(self, waves: Tensor) -> Tensor:
-        """From (batch, a whole number of frames of samples) to (batch, channels, frames)."""
+        """Turn (batch, samples) into (batch, channels, frames). The samples must fill whole frames."""
 
     @abstractmethod
     def decode(self, latents: Tensor) -> Tensor: ...
 
 
 def at_training_level(wave: Tensor) -> tuple[Tensor, float]:
-    """Centred, scaled to the peak that models are trained at, and padded to whole frames. Also the gain."""
+    """Return the wave centred, scaled to the training peak and padded to whole frames, and the gain applied."""
     wave = wave - wave.mean()
     gain = TRAINING_PEAK / max(float(wave.abs().max()), 1e-4)
     return functional.pad(wave * gain, (0, -len(wave) % FRAME_SAMPLES)), gain
 
 
 def as_image(latents: Tensor) -> Tensor:
-    """From (batch, channels, frames) to the (batch, planes, frames, 16 bands) that 2-D networks take."""
+    """Reshape (batch, channels, frames) to the (batch, planes, frames, 16 bands) that 2-D networks take."""
     return latents.unflatten(1, (IMAGE_BANDS, -1)).permute(0, 2, 3, 1)
 
 

@@ -62,7 +62,7 @@ class _Bands(nn.Module):
 
 
 def _centres(count: int, lowest: float, finest: float) -> np.ndarray:
-    """`finest` Hz apart at the bottom, then a constant interval apart, up to the top of the band."""
+    """Return band centres that start `finest` Hz apart, then rise by a constant ratio to near the Nyquist limit."""
     for growth in np.arange(0.01, 1, 1e-4):
         centres = [lowest]
         while len(centres) < count:

@@ -1,4 +1,4 @@
-"""What the trainer and the pipeline need of a denoiser."""
+"""The denoiser interface that the trainer and the pipeline use."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -48,13 +48,13 @@ class Denoiser(nn.Module, ABC):
 
     @abstractmethod
     def errors(self, clean: Tensor, noise: Tensor, quantiles: Tensor, inputs: Inputs) -> Tensor:
-        """Weighted squared errors. `quantiles`, in (0, 1), choose each item's noise level."""
+        """Return weighted squared errors. `quantiles`, in (0, 1), choose each item's noise level."""
 
     @abstractmethod
     def solver(self, sampler: str, steps: int) -> Solver: ...
 
     def gains_from_half_precision(self, device: torch.device) -> bool:
-        """On a CPU, a small network spends more on converting than it saves."""
+        """Return whether half precision is faster. On a CPU, a small network loses more time converting."""
         return device.type == "cuda" or self.is_large
 
     def check(self, condition: Condition, frames: int) -> None:
@@ -66,7 +66,7 @@ def frame_batch(conditions: Sequence[Condition], frames: int) -> Tensor:
 
 
 def sinusoid(values: Tensor, width: int, base: float) -> Tensor:
-    """Sines and cosines, interleaved."""
+    """Embed each value as `width` interleaved sines and cosines."""
     angles = values[..., None] / base ** (torch.arange(0, width, 2, device=values.device) / width)
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 

@@ -18,7 +18,7 @@ def noised(clean: Tensor, noise: Tensor, level: Tensor) -> Tensor:
 
 
 def euler_solver(steps: int) -> Solver:
-    """For a network that predicts the clean latents."""
+    """Return an Euler solver for a network that predicts the clean latents."""
     levels = noise_level(torch.linspace(1, 0, steps + 1))
     following = iter(levels[1:])
 

@@ -97,7 +97,7 @@ class LightDenoiser(Denoiser):
         self.to_skip = zeroed(nn.Linear(width, channels))
 
     def forward(self, noisy: Tensor, levels: Tensor, inputs: Inputs) -> Tensor:
-        """The clean latents."""
+        """Predict the clean latents."""
         noisy, text, text_mask = noisy.mT, inputs["text"], inputs["text_mask"]
         text = functional.layer_norm(text, text.shape[2:]).to(noisy)
         level = self.from_level(sinusoid(levels * 30, _LEVEL_WIDTH, 100).to(noisy))

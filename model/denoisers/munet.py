@@ -24,7 +24,7 @@ _PROCESS: dict[str, Any] = {"num_train_timesteps": _TIMESTEPS, "prediction_type"
 
 
 class _MusicSite(nn.Module):
-    """Text, then beats, then chords. The UNet passes one context, so the three come laid end to end."""
+    """Attends to text, then beats, then chords. The UNet passes one context, so the three are concatenated."""
 
     def __init__(self, text: Any) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class MuNet(Denoiser):
         )
 
     def forward(self, noisy: Tensor, timesteps: Tensor, inputs: Inputs) -> Tensor:
-        """The velocity."""
+        """Predict the velocity."""
         contexts, masks = [inputs["text"].to(noisy)], [inputs["text_mask"]]
         if self.music:
             contexts += [self.music.embed_beats(inputs["beats"]), self.music.embed_chords(inputs["chords"])]
@@ -147,5 +147,5 @@ class MuNet(Denoiser):
 
 
 def min_snr_weight(snr: Tensor, gamma: float) -> Tensor:
-    """Min-SNR for a velocity target (Hang et al. 2023). A noise target would divide by the SNR alone."""
+    """Return the Min-SNR loss weight for a velocity target (Hang et al. 2023), which divides by SNR + 1."""
     return snr.clamp(max=gamma) / (snr + 1)

@@ -46,7 +46,7 @@ def _chord_ids(chord: Chord) -> tuple[int, int, int]:
 
 
 def padded(batch: Sequence[list[Event]], length: int, ids: int) -> Tensor:
-    """(batch, length, ids + 1). Padding has id 0 and repeats the last time."""
+    """Stack events into (batch, length, ids + 1). Padding has id 0 and repeats the last time."""
     rows = []
     for events in batch:
         padding = (*[0] * ids, events[:length][-1][-1] if events else 0.0)

@@ -24,12 +24,12 @@ class Trial:
 
     @property
     def is_balanced(self) -> bool:
-        """The silhouette also rewards one huge cluster with a few outliers, which tells a model nothing."""
+        """Return whether no cluster dominates. The silhouette alone rewards one huge cluster with a few outliers."""
         return self.largest_share <= 0.2
 
 
 def find_clusters(vectors: Tensor, settings: ClusterSettings) -> tuple[Tensor, list[Trial]]:
-    """The centres of the balanced trial with the best silhouette, and every trial."""
+    """Return the centres of the balanced trial with the best silhouette, and every trial."""
     from sklearn.cluster import KMeans
     from sklearn.metrics import silhouette_score
 

@@ -1,4 +1,4 @@
-"""From a plan to the notes that it adds."""
+"""Compose the notes that a plan adds to a score."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -29,9 +29,7 @@ class Composer:
 
     @classmethod
     def from_pretrained(cls, name: str | Path, device: str = "auto") -> Self:
-        model = load_midi_model(name)
-        model.network.to(pick_device(device))
-        return cls(model)
+        return cls(load_midi_model(name).to(pick_device(device)))
 
     def __call__(
         self,
@@ -103,7 +101,7 @@ def _grid(frame: Frame, first: float, last: float) -> Events | None:
 
 
 def _performed(events: Events, frame: Frame, span: tuple[int, int]) -> Notes:
-    """In ticks and in the real key. Tokens have no velocity, so notes take that of those nearby, with accents."""
+    """Turn events into notes in the score's ticks and key, with the velocity of nearby notes and accents on beats."""
     score, notes = frame.score, np.zeros(len(events), NOTE)
     notes["start"] = np.clip(frame.ticks(events[:, 0]), span[0], span[1] - 1)
     notes["end"] = np.clip(frame.ticks(events[:, 1]), notes["start"] + 1, span[1])
@@ -127,7 +125,7 @@ def _performed(events: Events, frame: Frame, span: tuple[int, int]) -> Notes:
 
 
 def _giving_way(new: Notes, kept: Notes) -> Notes:
-    """They share a channel, where the end of one note would also end another of the same pitch."""
+    """Shorten or drop new notes that overlap a kept note of the same pitch, which their note-off would end."""
     if not len(kept):
         return new
 

@@ -66,14 +66,14 @@ class MidiNetwork(nn.Module):
 
     @torch.no_grad()
     def merge_shared_parts(self) -> None:
-        """What is left is a stock GPT-2."""
+        """Fold the shared embeddings into the token table, leaving a stock GPT-2."""
         if self.shared_parts:
             table = self.gpt.transformer.wte.weight
             table += self.shared_parts(torch.arange(len(table), device=table.device))
             self.shared_parts = None
 
     def opening(self, flags: Tensor, texts: Tensor) -> Tensor:
-        """What comes before the events. A text of zeros is no text. Each cluster has a token for either flag."""
+        """Embed the flag and the text that precede the events. A vector of zeros means no text."""
         if self.centres is not None:
             clustered = VOCABULARY + 2 * nearest(texts, self.centres) + flags - tokens.AUTOREGRESS
             flags = torch.where(texts.any(dim=1), clustered, flags)
@@ -85,7 +85,7 @@ class MidiNetwork(nn.Module):
         return ids[self.seen[ids]] if only_seen else ids
 
     def forward(self, windows: Tensor, texts: Tensor) -> Tensor:
-        """The summed loss of times, durations and notes, and the count of each: (2, 3).
+        """Return the summed losses and the counts of times, durations and notes, as (2, 3).
 
         Windows are padded with separators. Controls are given, so they are not scored, nor is the first time.
         """

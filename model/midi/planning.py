@@ -48,7 +48,7 @@ class MidiPlan:
 
 
 def plan_midi(request: MidiRequest, score: Score, heard: Features) -> MidiPlan:
-    """`heard` is the score's own tempo and chords. A score with no notes is a blank page."""
+    """Plan what to add to `score`, which may be empty. `heard` holds its own tempo and chords."""
     controls, notes, options = request.controls(), score.notes, request.options
     ensemble = find_instruments(request.prompt)
     if request.instruments:

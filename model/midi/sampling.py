@@ -24,7 +24,7 @@ class _Proposal(NamedTuple):
 
 
 class Rules(Protocol):
-    """What may be played. Times are steps; a note is 128 * instrument + pitch."""
+    """The limits on what may be played. Times are steps; a note is 128 * instrument + pitch."""
 
     def latest(self) -> float: ...
     def allowed_times(self, times: Events) -> np.ndarray: ...
@@ -45,7 +45,7 @@ class _Window:
         self.cache: DynamicCache | None = None
 
     def make_room(self, new: Events, now: int) -> None:
-        """Take in `new`, with room for one more event after them."""
+        """Add `new` to the window, sliding it if there would be no room for one more event."""
         self.events += new.tolist()
         if self.cache is None or len(self.events) >= self.size or now - self.origin > _LATEST_TIME:
             recent = [event for event in self.events[-(self.size // 2) :] if now - event[0] < _LATEST_TIME // 2]
@@ -80,7 +80,7 @@ def sample_events(
     top_p: float,
     generator: np.random.Generator,
 ) -> Iterator[tuple[int, int, int]]:
-    """The time, duration and note of each event in `span`, after `history` and around `controls`."""
+    """Sample the time, duration and note of each event in `span`, after `history` and around `controls`."""
     start, end = span
     flag = torch.tensor([tokens.ANTICIPATE if len(controls) else tokens.AUTOREGRESS], device=text.device)
     window = _Window(network, network.opening(flag, text[None]), context, origins, start)
@@ -140,7 +140,7 @@ def sample_events(
 
 
 def _nucleus(logits: np.ndarray, top_p: float, generator: np.random.Generator) -> int:
-    """Of the likeliest choices that together hold `top_p`."""
+    """Sample an index from the likeliest choices whose probabilities add up to `top_p`."""
     possible = np.flatnonzero(logits > logits.max() - 20)
     order = possible[np.argsort(-logits[possible], kind="stable")]
     mass = np.exp(logits[order] - logits[order[0]]).cumsum()

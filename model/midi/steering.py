@@ -24,7 +24,7 @@ _BASS_BELOW = 52
 
 
 def stand_ins(programs: Iterable[int], known: dict[int, float]) -> dict[int, int]:
-    """For each program, one that the model knows: itself, a relative, or one of its register. `known` has those."""
+    """Map each program to one of those `known` to the model: itself, a relative, or one of similar mean pitch."""
     programs = list(dict.fromkeys(programs))
     chosen = {program: program for program in programs if program in known or program == DRUMS}
     pitched = [each for each in known if each != DRUMS]
@@ -39,7 +39,7 @@ def stand_ins(programs: Iterable[int], known: dict[int, float]) -> dict[int, int
 
 @dataclass
 class Steering:
-    """All is in the model's own frame: its steps, its key and the instruments that it knows."""
+    """Constraints for the sampler, given in the model's own time steps, key and known instruments."""
 
     notes: Events  # that the model can play
     instruments: Sequence[int]
@@ -63,7 +63,7 @@ class Steering:
             raise InputError("this model knows no instrument that is left to play; name one")
 
     def latest(self) -> float:
-        """The time at which an instrument is next due, which the next event may not pass."""
+        """Return the latest time for the next event, which is when some instrument is next due to play."""
         if not self.must_play or self._now < 0:
             return np.inf
         if self._due(self._now):
@@ -110,7 +110,7 @@ class Steering:
         return is_open
 
     def _harmony(self, time: int) -> np.ndarray:
-        """For each pitch class, in the upper voices and in the bass."""
+        """Return each pitch class's bias at `time`, for the upper voices and for the bass."""
         bias = np.zeros((2, 12))
         chord = next((chord for start, end, chord in self.chords if start <= time < end), None)
         if self.key:

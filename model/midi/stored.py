@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +14,13 @@ from intempo.data_contracts.midi.settings import MIDI_MODEL_NAME, MidiModelConfi
 from intempo.data_contracts.midi.tokens import CONTROL_OFFSET, VOCABULARY
 from intempo.data_contracts.versioned import read_versioned
 from intempo.model.hub import load_pretrained, model_folder
+from intempo.model.layout import TRAINED_ON_NAME
 from intempo.model.midi.network import MidiNetwork
-from intempo.model.midi.texts import Embedder, load_embedder
+from intempo.model.midi.texts import Embedder, HubEmbedder, load_embedder
+from intempo.model.saving import staged
 from intempo.model.weights import load_tensors, save_tensors
 
-_FILES = [MIDI_MODEL_NAME, "config.json", "*.safetensors", "pytorch_model.bin", "text_embedder/*"]
+_FILES = [MIDI_MODEL_NAME, TRAINED_ON_NAME, "config.json", "*.safetensors", "pytorch_model.bin", "text_embedder/*"]
 _EXTRAS = "text_conditioning.safetensors"
 
 
@@ -27,8 +30,14 @@ class MidiModel:
     network: MidiNetwork
     embedder: Embedder | None
 
+    def to(self, device: torch.device) -> Self:
+        self.network.to(device)
+        if isinstance(self.embedder, HubEmbedder):
+            self.embedder.network.to(device)
+        return self
+
     def embed(self, texts: list[str]) -> Tensor:
-        """Zeros for an empty text."""
+        """Return a vector for each text, which is all zeros for an empty one."""
         if not self.embedder:
             return torch.zeros(len(texts), 1)
         return self.embedder(texts) * torch.tensor([bool(text.strip()) for text in texts])[:, None]
@@ -54,12 +63,11 @@ def load_midi_model(name: str | Path) -> MidiModel:
 
 
 def save_midi_model(model: MidiModel, folder: Path) -> None:
-    """The config goes first and comes back last, so a folder that has one is whole."""
-    (folder / MIDI_MODEL_NAME).unlink(missing_ok=True)
     network = model.network
     network.merge_shared_parts()
-    network.gpt.save_pretrained(folder)
-    save_tensors({k: v for k, v in network.state_dict().items() if not k.startswith("gpt.")}, folder / _EXTRAS)
-    if model.embedder:
-        model.embedder.save(folder / "text_embedder")
-    write_atomically(folder / MIDI_MODEL_NAME, model.config.model_dump_json(indent=1) + "\n")
+    with staged(folder, last=MIDI_MODEL_NAME) as staging:
+        network.gpt.save_pretrained(staging)
+        save_tensors({k: v for k, v in network.state_dict().items() if not k.startswith("gpt.")}, staging / _EXTRAS)
+        if model.embedder:
+            model.embedder.save(staging / "text_embedder")
+        write_atomically(staging / MIDI_MODEL_NAME, model.config.model_dump_json(indent=1) + "\n")

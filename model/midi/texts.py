@@ -26,12 +26,12 @@ _TEXTS_IN_A_BATCH = 32
 
 
 def subject_of(text: str) -> str:
-    """Without its keys and tempi. The sampler obeys those exactly, and clusters would be wasted on them."""
+    """Remove keys and tempi from a text. The sampler obeys those exactly, so clusters need not tell them apart."""
     return apply_edits(text, [(start, end, "") for start, end, _ in (*find_harmony(text).keys, *find_bpms(text))])
 
 
 class WordEmbedder:
-    """The sum of a vector for each word."""
+    """Embeds a text as the sum of its words' vectors."""
 
     def __init__(self, words: list[str], vectors: Tensor) -> None:
         self.rows, self.vectors = {word: row for row, word in enumerate(words)}, vectors
@@ -60,7 +60,8 @@ class HubEmbedder:
         for start in range(0, len(texts), _TEXTS_IN_A_BATCH):
             batch = [subject_of(texts[index]) or "Music" for index in order[start : start + _TEXTS_IN_A_BATCH]]
             inputs = self.tokenizer(batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
-            means.append((encoder(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1))
+            hidden = encoder(**inputs.to(encoder.device)).last_hidden_state
+            means.append((hidden * inputs["attention_mask"][..., None]).sum(dim=1).cpu())
         return functional.normalize(torch.cat(means)[order.argsort()])
 
     def save(self, folder: Path) -> None:
@@ -72,7 +73,7 @@ Embedder = WordEmbedder | HubEmbedder
 
 
 def make_embedder(name: str, texts: Sequence[str], seed: int) -> Embedder:
-    """The two that count words learn from `texts`."""
+    """Return the named embedder. TF-IDF and Word2Vec are fitted on `texts`."""
     if name.lower() in ("tfidf", "tf-idf"):
         from sklearn.feature_extraction.text import TfidfVectorizer
 

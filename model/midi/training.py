@@ -1,4 +1,4 @@
-"""Teach the transformer, and measure its perplexity."""
+"""Train the transformer, and measure its perplexity."""
 
 import math
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from intempo.model.midi.network import MidiNetwork, SharedParts
 from intempo.model.midi.stored import MidiModel, load_midi_model, save_midi_model
 from intempo.model.midi.texts import make_embedder
 from intempo.model.midi.windows import Windows
-from intempo.model.training.loop import Listener, Log, fit, kept_loss
+from intempo.model.training.loop import Callbacks, Log, fit, kept_loss
 from intempo.model.training.objective import Batch, Objective
 
 _TEXT_DROPOUT = 0.15
@@ -28,7 +28,7 @@ _WINDOWS_IN_A_BATCH = 8
 
 
 def _excerpt(record: np.void, first: int, count: int) -> np.ndarray:
-    """A shorter window, with its times counted from its own first bar."""
+    """Cut `count` events from a window, counting their times from the first one's bar."""
     body = record["tokens"][1 + 3 * first :][: 3 * count]
     events = tokens.from_tokens(body[body != tokens.SEPARATOR])
     bar = int(record["bar"])
@@ -63,11 +63,13 @@ class MidiObjective(Objective):
         return losses / counts.clamp(min=1)
 
 
-def train_midi(windows: Windows, settings: MidiTrainSettings, out: Path, work: Path, listener: Listener) -> Log | None:
+def train_midi(
+    windows: Windows, settings: MidiTrainSettings, out: Path, work: Path, callbacks: Callbacks
+) -> Log | None:
     if not len(windows.rows("validation")):
         raise InputError("training needs at least three different pieces, as two are held out")
     model, texts = _starting_model(windows, settings)
-    log = fit(MidiObjective(model.network, windows, texts, settings.context_events), settings, work, listener)
+    log = fit(MidiObjective(model.network, windows, texts, settings.context_events), settings, work, callbacks)
     if log is not None:
         origin = {"dataset_version": windows.manifest.dataset_version, "validation_loss": kept_loss(log, settings)}
         model.config = model.config.model_copy(update={"provenance": origin | {"settings": settings.model_dump()}})
@@ -76,7 +78,7 @@ def train_midi(windows: Windows, settings: MidiTrainSettings, out: Path, work: P
 
 
 def _starting_model(windows: Windows, settings: MidiTrainSettings) -> tuple[MidiModel, Tensor]:
-    """And each piece's text, embedded. One of our own models keeps its clusters when it is fine-tuned."""
+    """Return the model to train and each piece's embedded text. A fine-tuned model keeps any clusters that it has."""
     torch.manual_seed(settings.seed)
     steady = windows.manifest.steady
     model = load_midi_model(settings.init_from) if settings.init_from else _new_model(settings)
@@ -117,7 +119,7 @@ def _new_model(settings: MidiTrainSettings) -> MidiModel:
 
 @torch.no_grad()
 def _add_cluster_tokens(network: MidiNetwork, clusters: int) -> None:
-    """Each starts as its flag, so a fine-tuned model starts as it was."""
+    """Add a copy of both flag tokens for each cluster, so that the model's output is unchanged at first."""
     network.gpt.resize_token_embeddings(tokens.VOCABULARY + 2 * clusters, mean_resizing=False)
     table = network.gpt.transformer.wte.weight
     table[tokens.VOCABULARY :] = table[tokens.AUTOREGRESS : tokens.VOCABULARY].repeat(clusters, 1)
@@ -125,7 +127,7 @@ def _add_cluster_tokens(network: MidiNetwork, clusters: int) -> None:
 
 @torch.no_grad()
 def piece_losses(model: MidiModel, windows: Windows, texts: dict[int, Tensor]) -> np.ndarray:
-    """For each test piece in `texts`, the summed loss and the count of times, durations and notes: (pieces, 2, 3)."""
+    """Return the summed losses and the counts of times, durations and notes in each test piece, as (pieces, 2, 3)."""
     context, device = model.config.context_events, model.network.seen.device
     totals = {piece: np.zeros((2, 3)) for piece in texts}
     for shard, row in windows.rows("test", only_whole=True).tolist():
@@ -138,7 +140,7 @@ def piece_losses(model: MidiModel, windows: Windows, texts: dict[int, Tensor]) -
 
 
 def perplexities(losses: np.ndarray) -> dict[str, float]:
-    """An event's loss is the sum of its three tokens'."""
+    """Return the perplexity of onsets, durations and notes, and of whole events, which is their product."""
     onset, duration, note = losses[:, 0].sum(axis=0) / np.maximum(losses[:, 1].sum(axis=0), 1)
     means = {"event": onset + duration + note, "onset": onset, "duration": duration, "note": note}
     return {name: math.exp(mean) for name, mean in means.items()}

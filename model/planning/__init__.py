@@ -1,1 +1,1 @@
-"""From a prompt, options and perhaps a reference, to beats and chords in time. Needs no PyTorch."""
+"""Turn a prompt, options and any reference into timed beats and chords. Needs no PyTorch."""

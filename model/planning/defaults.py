@@ -63,7 +63,7 @@ def usual_chords(prompt: str, key: Key, rng: Random) -> tuple[Chord, ...]:
 
 
 def fit_to_key(chords: Sequence[Chord], key: Key) -> float:
-    """The share of the chords' notes that are in the key. A minor key also has its leading note."""
+    """Return the share of the chords' notes that are in the key, counting a minor key's leading note."""
     scale = {*key.scale, (key.tonic + 11) % 12}
     return sum(len(scale.intersection(chord.pitch_classes)) / len(chord.pitch_classes) for chord in chords) / len(
         chords
@@ -71,7 +71,7 @@ def fit_to_key(chords: Sequence[Chord], key: Key) -> float:
 
 
 def key_of(chords: Sequence[Chord]) -> Key:
-    """The key that holds them best, preferring one whose own chord opens, closes or fills the progression."""
+    """Return the key that fits the chords best, preferring one whose tonic chord opens, closes or fills them."""
 
     def score(key: Key) -> float:
         at_home = [chord.root == key.tonic and key.scale[2] in chord.pitch_classes for chord in chords]

@@ -8,7 +8,7 @@ from intempo.data_contracts.sources import Span
 def extent(
     duration: float | None, length: float | None, repaint: tuple[float, float] | None
 ) -> tuple[float, Span | None]:
-    """The result's length, and the part of it that is new. `length` is that of any audio that is kept."""
+    """Return the result's length, and the part of it that is new. `length` is that of any audio that is kept."""
     if length is None:
         if repaint:
             raise InputError("repainting needs the audio to repaint")

@@ -19,7 +19,7 @@ Bars = tuple[tuple[Chord, ...], ...]
 
 @dataclass(frozen=True)
 class Options:
-    """Each overrides the prompt."""
+    """Controls given as options, each of which overrides the prompt."""
 
     bpm: float | None = None
     key: Key | None = None

@@ -37,7 +37,7 @@ def make_plan(
     fresh: Span | None = None,
     predictors: Predictors | None = None,
 ) -> Plan:
-    """`fresh` is the range to be made anew, when the reference's audio is kept around it."""
+    """Plan a piece. If the reference's audio is kept, `fresh` is the range of it to generate."""
     if len(prompt) > MAX_CAPTION_CHARACTERS:
         raise InputError(f"the prompt is over {MAX_CAPTION_CHARACTERS:,} characters long")
     options, reference = options or Options(), reference or Features()
@@ -74,7 +74,7 @@ def make_plan(
 
 
 def asked_chords(prompt: str, stated: Stated, options: Options, key: Key | None) -> tuple[Chord, ...]:
-    """Roman numerals move with the key."""
+    """Return the chords that the options or the prompt ask for, reading Roman numerals in `key`."""
     home = key or Key(0, "minor" if re.search(r"\bi7?\b", prompt) else "major")
     if not options.chords and stated.chords in ((), numeral_chords(prompt, stated.key or home)):
         return numeral_chords(prompt, home)
@@ -82,7 +82,7 @@ def asked_chords(prompt: str, stated: Stated, options: Options, key: Key | None)
 
 
 def _adapted(reference: Features, bpm: float | None, key: Key | None) -> Features:
-    """A reference that only lends its controls follows a tempo or key that is asked for."""
+    """Stretch and transpose a reference's controls to the tempo and key that are asked for."""
     if bpm and reference.bpm:
         reference = reference.stretched(bpm / reference.bpm)
     if key and reference.key:
@@ -117,7 +117,7 @@ def _rhythm(
 
 
 def _carried_on(reference: Features, beats: tuple[Beat, ...], span: Span) -> tuple[ChordSpan, ...]:
-    """The reference's own chords, and where they run out, its progression again."""
+    """Return the reference's chords in `span`, repeating its progression after they end."""
     known = within(reference.chords, *span)
     start = known[-1].end if known else span.start
     if span.end - start < 1:
@@ -126,7 +126,7 @@ def _carried_on(reference: Features, beats: tuple[Beat, ...], span: Span) -> tup
 
 
 def _as_far_as_fits(chords: tuple[Chord, ...], beats: tuple[Beat, ...], span: Span) -> tuple[ChordSpan, ...]:
-    """For chords that nobody asked for: a bar each, looped or cut short."""
+    """Give each chord a bar, looping the list or cutting it short to fill `span`."""
     chords = chords[: len(bar_starts(beats, span))]
     return lay_chords(chords, tuple((chord,) for chord in chords), beats, span)
 

@@ -1,4 +1,4 @@
-"""Beats on a grid, and chords on those beats."""
+"""Place beats in time, and chords on those beats."""
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle, groupby, pairwise
@@ -14,7 +14,7 @@ _PLAYED_ONCE_SECONDS = 14.0
 
 
 def extend_beats(beats: Sequence[Beat], bpm: float, meter: int, duration: float) -> tuple[Beat, ...]:
-    """The given beats, then a steady pulse from the last of them. With none, a downbeat at 0."""
+    """Continue the beats at a steady tempo until `duration`. If there are none, start with a downbeat at 0."""
     kept = [beat for beat in beats if beat.time < duration] or [Beat(0.0, 1)]
     time, position = kept[-1]
     count = 1
@@ -25,7 +25,7 @@ def extend_beats(beats: Sequence[Beat], bpm: float, meter: int, duration: float)
 
 
 def lay_chords(chords: Sequence[Chord], bars: Bars, beats: Sequence[Beat], span: Span) -> tuple[ChordSpan, ...]:
-    """Written bars are looped. A plain list is looped a chord to a bar, or in a short piece spread over it once."""
+    """Time the chords. Written bars loop. A plain list loops at a chord a bar, or is spread over a short piece."""
     times, starts = _beat_times(beats, span), bar_starts(beats, span)
     if not bars and span.end - span.start > _PLAYED_ONCE_SECONDS and len(chords) <= len(starts):
         bars = tuple((chord,) for chord in chords)
@@ -63,14 +63,14 @@ def _beat_times(beats: Sequence[Beat], span: Span) -> list[float]:
 
 
 def bar_starts(beats: Sequence[Beat], span: Span) -> list[float]:
-    """A scrap of a bar at either end is too short to be a chord's only place, so it joins its neighbour."""
+    """Return when each bar in `span` starts. A short part of a bar at either end joins its neighbour."""
     times = _beat_times(beats, span)
     earliest = span.start + 0.75 * (span.end - span.start) / len(times)
     return [span.start, *(beat.time for beat in beats if beat.position == 1 and earliest < beat.time <= times[-1])]
 
 
 def _share(place: int, count: int, beats: Sequence[Beat]) -> float:
-    """How far through its bar a chord starts: on a beat, unless there are more chords than beats."""
+    """Return how far through its bar a chord starts: on a beat, unless there are more chords than beats."""
     meter = max(beat.position for beat in beats)
     return place / count if count > meter else -(-place * meter // count) / meter
 

@@ -11,7 +11,7 @@ from intempo.data_contracts.tempo import tempo_term
 
 
 def agreeing_text(prompt: str, wanted: Stated) -> str:
-    """Mentions of a wanted control get its value; one that the prompt lacks gets a control sentence."""
+    """Rewrite the prompt to state the wanted controls, adding a sentence for any that it does not mention."""
     harmony = find_harmony(prompt)
     edits: list[tuple[int, int, str]] = []
     if wanted.bpm:

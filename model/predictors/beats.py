@@ -20,7 +20,7 @@ _IGNORED = -100
 
 
 class BeatPredictor(nn.Module):
-    """The attribute names are those of the released weights."""
+    """An encoder with a metre head and an interval head, named as in the released weights."""
 
     def __init__(self, backbone: Any, tokenizer: Any, head_widths: tuple[int, int] | None = None) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class BeatPredictor(nn.Module):
 
     @torch.no_grad()
     def predict(self, caption: str) -> Features:
-        """A short caption has few tokens, and so gives few beats: its tempo is what counts."""
+        """Predict the metre, tempo and beats. There is one beat for each token, so a short caption gives few."""
         device = self.classifier.weight.device
         meters, intervals = self(**{name: value.to(device) for name, value in self.tokens([caption]).items()})
         meter = int(meters[0].argmax()) + 1

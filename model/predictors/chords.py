@@ -21,7 +21,7 @@ _ITEM = re.compile(r"(\S+) at (\d+(?:\.\d+)?)")
 
 
 def question(caption: str, rhythm: Features) -> str:
-    """As the released weights expect it, with a backslash and an n, not a line break."""
+    """Return the predictor's input. The released weights expect a backslash and an n, not a line break."""
     times = " , ".join(str(round(beat.time, 2)) for beat in rhythm.beats if beat.time < HORIZON_SECONDS)
     return f"Caption: {caption} \\n Timestamps: {times} \\n Max Beat: {rhythm.meter or 0}"
 
@@ -32,7 +32,7 @@ def answer(features: Features) -> str:
 
 
 def read_answer(text: str) -> tuple[ChordSpan, ...]:
-    """Whatever is not a chord at a later time than the last is passed over."""
+    """Parse the predictor's output, skipping items that are not chords or are out of order."""
     changes: list[tuple[float, Chord]] = []
     for label, time in _ITEM.findall(text):
         if (changes[-1][0] if changes else -1) < float(time) < HORIZON_SECONDS:
@@ -59,6 +59,7 @@ class ChordPredictor(nn.Module):
 
 class ChordObjective(Objective):
     network: ChordPredictor
+    overflows_in_float16 = True
 
     def __init__(self, network: ChordPredictor, labels: CaptionedLabels, rows: tuple[Rows, Rows]) -> None:
         super().__init__(network, *rows)

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from intempo.data_contracts.features import ChordSpan, Features
 from intempo.model.hub import load_pretrained, read_weights
+from intempo.model.saving import staged
 
 if TYPE_CHECKING:
+    import torch
+
     from intempo.model.predictors.beats import BeatPredictor
     from intempo.model.predictors.chords import ChordPredictor
 
@@ -22,8 +25,14 @@ _RELEASED = {
 
 
 class StoredPredictors:
-    def __init__(self, model_folder: Path) -> None:
-        self._folder = model_folder
+    def __init__(self, model_folder: Path, device: "torch.device | str" = "cpu") -> None:
+        self._folder, self._device = model_folder, device
+
+    def to(self, device: "torch.device | str") -> None:
+        """Move the predictors that are loaded, and load the others there when they are needed."""
+        self._device = device
+        for loaded in filter(None, map(vars(self).get, _RELEASED)):
+            loaded.to(device)
 
     def rhythm(self, text: str) -> Features:
         return self.beats.predict(text) if self.beats else Features()
@@ -44,7 +53,7 @@ class StoredPredictors:
         widths = len(weights["hidden1.bias"]), len(weights["hidden2.bias"])
         predictor = BeatPredictor(AutoModel.from_config(config).float(), tokenizer, widths)
         load_into(predictor, weights, self._folder)
-        return predictor.eval()
+        return self._placed(predictor)
 
     @cached_property
     def chords(self) -> "ChordPredictor | None":
@@ -56,9 +65,13 @@ class StoredPredictors:
 
         config, tokenizer, weights = found
         # Loaded this way, transformers itself sorts out which embeddings are tied.
-        return ChordPredictor(
-            load_pretrained(T5ForConditionalGeneration, None, config=config, state_dict=weights), tokenizer
-        ).eval()
+        t5 = load_pretrained(T5ForConditionalGeneration, None, config=config, state_dict=weights)
+        return self._placed(ChordPredictor(t5, tokenizer))
+
+    def _placed(self, predictor: Any) -> Any:
+        from intempo.model.devices import pick_device
+
+        return predictor.to(pick_device() if self._device == "auto" else self._device).eval()
 
     def _find(self, name: str) -> tuple[Any, Any, dict[str, Any]] | None:
         ours, theirs = self._folder / FOLDER_NAME / name, self._folder / name / _RELEASED[name][0]
@@ -84,21 +97,22 @@ def save_predictor(predictor: "BeatPredictor | ChordPredictor", model_folder: Pa
     is_beats = isinstance(predictor, BeatPredictor)
     folder = model_folder / FOLDER_NAME / ("beats" if is_beats else "chords")
     backbone: Any = predictor.deberta if is_beats else predictor.t5
-    (folder / WEIGHTS_NAME).unlink(missing_ok=True)
-    backbone.config.save_pretrained(folder)
-    predictor.tokenizer.save_pretrained(folder)
     weights = (predictor if is_beats else backbone).state_dict()
-    save_tensors({name: value.clone() for name, value in weights.items()}, folder / WEIGHTS_NAME)
+    with staged(folder, last=WEIGHTS_NAME) as staging:
+        backbone.config.save_pretrained(staging)
+        predictor.tokenizer.save_pretrained(staging)
+        save_tensors({name: value.clone() for name, value in weights.items()}, staging / WEIGHTS_NAME)
 
 
-def copy_predictors(source: Path, target: Path, overwrite: bool) -> None:
-    if source.resolve() == target.resolve():
-        return
+def copy_predictors(source: Path, target: Path) -> None:
+    """Copy from one model folder to another the predictors that the second lacks."""
     stored = StoredPredictors(source)
     for name in _RELEASED:
-        if (target / FOLDER_NAME / name / WEIGHTS_NAME).is_file() and not overwrite:
+        if (target / FOLDER_NAME / name / WEIGHTS_NAME).is_file():
             continue
-        if (source / FOLDER_NAME / name).is_dir():
-            shutil.copytree(source / FOLDER_NAME / name, target / FOLDER_NAME / name, dirs_exist_ok=True)
+        if (source / FOLDER_NAME / name / WEIGHTS_NAME).is_file():
+            with staged(target / FOLDER_NAME / name, last=WEIGHTS_NAME) as staging:
+                for path in filter(Path.is_file, (source / FOLDER_NAME / name).iterdir()):
+                    shutil.copyfile(path, staging / path.name)
         elif predictor := getattr(stored, name):
             save_predictor(predictor, target)

@@ -1,1 +1,1 @@
-"""One training loop, and what it can be set to learn."""
+"""The training loop, and the objectives that it trains."""

@@ -28,6 +28,7 @@ REVISION = 1  # raise when a shard would be encoded otherwise
 _PLAN_COLUMNS = ("caption", "duration", "bpm", "meter", "key", "beats", "chords", "volume_ramp", "augmentation")
 _REMEMBERED_TEXTS = 20_000
 _OPEN_FILES = 256
+_GPU_BATCH_SECONDS = 90
 
 
 class Example(NamedTuple):
@@ -40,6 +41,7 @@ class Example(NamedTuple):
 class ShardEncoder:
     def __init__(self, codec: Codec, text_encoder: TextEncoder, device: torch.device) -> None:
         self.codec, self.text_encoder, self.device = codec, text_encoder, device
+        self.batch_samples = _GPU_BATCH_SECONDS * SAMPLE_RATE if device.type == "cuda" else 0
         self._texts: dict[str, Tensor] = {}
 
     @torch.no_grad()
@@ -48,11 +50,13 @@ class ShardEncoder:
         rows = []
         with open_parquet(shard) as file:
             for group in range(file.num_row_groups):
+                waves = {}
                 for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():
                     audio = row.pop("audio")
-                    if audio["path"] not in latents:
-                        latents[audio["path"]] = self._latents(audio["bytes"])
+                    if audio["path"] not in latents and audio["path"] not in waves:
+                        waves[audio["path"]] = _wave(audio["bytes"])
                     rows.append(row | {"audio": audio["path"]})
+                latents |= self._latents(waves)
         for row in rows:
             row["units"] = self.text_encoder.units(row["caption"])
             if not self.text_encoder.by_sentence:
@@ -76,19 +80,29 @@ class ShardEncoder:
         }
         save_tensors(tensors, target, {"sources": json.dumps([row["source_id"] for row in rows])})
 
-    def _latents(self, flac: bytes) -> Tensor:
-        samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
-        samples = resampled(samples, rate, SAMPLE_RATE)
-        wave, _ = at_training_level(torch.from_numpy(samples))
-        return self.codec.encode(wave[None].to(self.device))[0].T.half().cpu()
+    def _latents(self, waves: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Encode clips by name. Only clips of one length share a batch, so none is padded."""
+        latents: dict[str, Tensor] = {}
+        for length in set(map(len, waves.values())):
+            alike = [name for name, wave in waves.items() if len(wave) == length]
+            size = max(1, self.batch_samples // length)
+            for names in (alike[start : start + size] for start in range(0, len(alike), size)):
+                batch = torch.stack([waves[name] for name in names]).to(self.device)
+                latents.update(zip(names, self.codec.encode(batch).mT.half().cpu(), strict=True))
+        return {name: latents[name] for name in waves}
 
     def _embedded(self, units: Iterable[str]) -> dict[str, Tensor]:
-        """Sentences recur from shard to shard, so they are remembered. Whole captions do not."""
+        """Embed texts. Single sentences recur from shard to shard, so they are remembered."""
         if len(self._texts) > _REMEMBERED_TEXTS or not self.text_encoder.by_sentence:
             self._texts.clear()
         new = [unit for unit in units if unit not in self._texts]
         self._texts.update(zip(new, (each.half() for each in self.text_encoder.embed_units(new)), strict=True))
         return {unit: self._texts[unit] for unit in units}
+
+
+def _wave(flac: bytes) -> Tensor:
+    samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
+    return at_training_level(torch.from_numpy(resampled(samples, rate, SAMPLE_RATE)))[0]
 
 
 def _ranges(tensors: dict[str, Tensor]) -> dict[str, tuple[int, int]]:
@@ -110,7 +124,7 @@ def _opened(path: Path) -> Any:
 
 
 class EncodedShard(NamedTuple):
-    """Memory-mapped, so a dataset of any size costs no memory of our own."""
+    """A shard's encoded file. It is memory-mapped, so memory use does not grow with the dataset."""
 
     path: Path
 

@@ -1,4 +1,4 @@
-"""Teaching a denoiser from encoded shards."""
+"""The objective that trains a denoiser on encoded shards."""
 
 from collections.abc import Iterable
 from random import Random

@@ -24,7 +24,7 @@ def should_shorten(sentences: int, mean_sentences: float, rng: Random) -> bool:
 
 
 def shortened(sentences: list[T], rng: Random) -> list[T]:
-    """Without 20 to 50% of them, but never without all."""
+    """Drop 20 to 50% of the sentences, always keeping at least one."""
     count = min(round(len(sentences) * rng.randint(20, 50) / 100), len(sentences) - 1)
     dropped = set(rng.sample(range(len(sentences)), count))
     return [sentence for index, sentence in enumerate(sentences) if index not in dropped]

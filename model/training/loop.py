@@ -1,4 +1,4 @@
-"""The one training loop.
+"""The training loop that every model uses.
 
 A step's rows and random draws follow from the seed and the step's number alone. So the checkpoint needs no
 generator or data position, and a resumed run repeats an unbroken one bit for bit.
@@ -13,38 +13,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.state import AcceleratorState
-from accelerate.utils import send_to_device
-from torch import nn
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
-from intempo.data_contracts.errors import DivergedError
+from intempo.data_contracts.errors import DivergedError, InputError
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.train_settings import LoopSettings
-from intempo.model.devices import fast_dtype, pick_device
+from intempo.model.devices import fast_dtype, pick_device, rank_and_count
 from intempo.model.training.objective import Batch, Objective
 from intempo.model.training.state import TrainingState
 from intempo.model.weights import load_tensors, save_tensors
 
 CHECKPOINT_NAME = "checkpoint.safetensors"
 BEST_NAME = "best.safetensors"
+_PRECISIONS = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _LOG_POINTS = 200
 _LOADERS_FOR_A_GPU = 4
 
 Log = list[dict[str, float]]
 
 
-class Listener(NamedTuple):
-    """Called in the main process only. At a checkpoint, the network holds the averaged weights."""
-
-    on_step: Callable[[int], object] = lambda step: None
-    on_checkpoint: Callable[[Log], object] = lambda log: None
-    on_saved: Callable[[], object] = lambda: None
+class Callbacks(NamedTuple):
+    on_step: Callable[[int], object]  # in every process
+    on_checkpoint: Callable[[Log], object]  # in the first process, while the network holds the averaged weights
 
 
 class _Batches(Dataset[Batch]):
-    """This process's batches by number. Epochs follow one another, each in its own order."""
+    """This process's batches, looked up by number. Each epoch shuffles the rows anew."""
 
     def __init__(self, objective: Objective, settings: LoopSettings, rank: int, processes: int) -> None:
         self.objective, self.settings, self.rank, self.processes = objective, settings, rank, processes
@@ -62,62 +58,80 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng(rng_for(seed, str(epoch), "order").getrandbits(64)).permutation(count)
 
 
-def fit(objective: Objective, settings: LoopSettings, folder: Path, listener: Listener) -> Log | None:
+def fit(objective: Objective, settings: LoopSettings, folder: Path, callbacks: Callbacks) -> Log | None:
     """Train, going on from any checkpoint in `folder`. The network ends with the weights to keep.
 
-    Returns the log, or None in any process but the main one.
+    Returns the log, or None in any process but the first.
     """
-    accelerator = _accelerator(settings)
+    device, (rank, processes) = pick_device(settings.device), rank_and_count()
+    dtype = training_dtype(settings, device, objective)
+    autocast = torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext()
+    scaler = torch.GradScaler(device.type, enabled=dtype == torch.float16)
     adapted = _add_lora(objective.network, settings.lora_rank) if settings.lora_rank else None
-    objective.to(accelerator.device)
+    objective.to(device)
     weights = {name: weight for name, weight in objective.network.named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
-    model, stepper = accelerator.prepare(objective, optimizer)
-    state = TrainingState(weights, optimizer, accelerator.scaler)
+    model: Any = DistributedDataParallel(objective, broadcast_buffers=False) if processes > 1 else objective
+    state = TrainingState(weights, optimizer, scaler)
+
+    def loss_of(module: nn.Module, batch: Batch) -> torch.Tensor:
+        with autocast:
+            return module({name: value.to(device) for name, value in batch.items()}).float()
+
     if (folder / CHECKPOINT_NAME).exists():
         state.restore(folder / CHECKPOINT_NAME)
-    elif accelerator.is_main_process:
-        _checkpoint(objective, state, settings, folder, accelerator, Listener())
+        if state.step > settings.steps:
+            raise InputError(f"this run is already at step {state.step:,}; ask for more steps, or use another folder")
+        if not rank:  # the last run may have ended just after it saved the checkpoint
+            _after_checkpoint(objective, state, settings, folder, callbacks)
+    elif not rank:
+        _validate(objective, state, settings, loss_of)
 
+    default_workers = _LOADERS_FOR_A_GPU if device.type == "cuda" else 0
+    workers = default_workers if settings.loader_workers is None else settings.loader_workers
     batches = iter(
         DataLoader(
-            _Batches(objective, settings, accelerator.process_index, accelerator.num_processes),
+            _Batches(objective, settings, rank, processes),
             batch_size=None,
             sampler=range(state.step * settings.accumulation, settings.steps * settings.accumulation),
-            num_workers=_LOADERS_FOR_A_GPU if accelerator.device.type == "cuda" else 0,
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,  # any other would copy the network to each
         )
     )
     losses = []
     while state.step < settings.steps:
-        torch.manual_seed(
-            rng_for(settings.seed, f"{state.step}/{accelerator.process_index}", "dropout").getrandbits(63)
-        )
+        torch.manual_seed(rng_for(settings.seed, f"{state.step}/{rank}", "dropout").getrandbits(63))
         model.train()
         for remaining in reversed(range(settings.accumulation)):
-            with accelerator.no_sync(model) if remaining else nullcontext():
-                loss = model(send_to_device(next(batches), accelerator.device))
-                accelerator.backward(loss / settings.accumulation)
+            with model.no_sync() if remaining and processes > 1 else nullcontext():
+                loss = loss_of(model, next(batches))
+                scaler.scale(loss / settings.accumulation).backward()
             losses.append(loss.detach())
-        accelerator.clip_grad_norm_(weights.values(), 1.0)
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(weights.values(), 1.0)
         optimizer.param_groups[0]["lr"] = learning_rate(settings, state.step)
-        stepper.step()
-        stepper.zero_grad()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
         state.update_average(settings.ema_decay)
         state.step += 1
 
         is_checkpoint = state.step % settings.checkpoint_every == 0 or state.step == settings.steps
         if is_checkpoint or state.step % max(1, settings.steps // _LOG_POINTS) == 0:
-            mean = float(accelerator.reduce(torch.stack(losses).mean(), "mean"))
-            if not math.isfinite(mean):
+            total = torch.stack(losses).mean()
+            if processes > 1:
+                distributed.all_reduce(total)
+            if not math.isfinite(mean := float(total) / processes):
                 raise DivergedError(f"the loss became {mean} by step {state.step}; lower learning_rate")
             state.log.append({"step": state.step, "loss": mean})
             losses.clear()
-        if accelerator.is_main_process:
-            if is_checkpoint:
-                _checkpoint(objective, state, settings, folder, accelerator, listener)
-            listener.on_step(state.step)
+        if is_checkpoint and not rank:
+            _validate(objective, state, settings, loss_of)
+            state.save(folder / CHECKPOINT_NAME)
+            _after_checkpoint(objective, state, settings, folder, callbacks)
+        callbacks.on_step(state.step)
 
-    if not accelerator.is_main_process:
+    if rank:
         return None
     kept = state.average if settings.keep == "last" else load_tensors(folder / BEST_NAME)
     objective.network.load_state_dict(kept, strict=False)
@@ -134,24 +148,20 @@ def kept_loss(log: Log, settings: LoopSettings) -> float:
 
 
 def learning_rate(settings: LoopSettings, step: int) -> float:
-    """Up, level, then down over the last two fifths."""
+    """Return the rate, which rises over the warm-up, stays level, and falls to zero over the last 40% of the steps."""
     rise, fall = (step + 1) / (settings.warmup_steps + 1), (1 - step / settings.steps) / 0.4
     return settings.learning_rate * min(rise, 1, fall)
 
 
-def _accelerator(settings: LoopSettings) -> Accelerator:
-    device = pick_device(settings.device)
-    fastest = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "no"}[fast_dtype(device)]
-    AcceleratorState._reset_state(reset_partial_state=True)  # else a process keeps its first run's device
-    return Accelerator(
-        cpu=device.type == "cpu",
-        mixed_precision=fastest if settings.precision == "auto" else settings.precision,
-        kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
-    )
+def training_dtype(settings: LoopSettings, device: torch.device, objective: Objective) -> torch.dtype:
+    """Return the precision of the forward pass. A CPU never trains in float16."""
+    dtype = _PRECISIONS.get(settings.precision) or fast_dtype(device)
+    avoids_float16 = device.type == "cpu" or (settings.precision == "auto" and objective.overflows_in_float16)
+    return torch.float32 if dtype == torch.float16 and avoids_float16 else dtype
 
 
 def _add_lora(network: nn.Module, rank: int) -> Any:
-    """In place, on every linear layer. Layers that are still all zero are new, and are trained whole."""
+    """Add adapters to the linear layers in place. Layers that are still all zero are new, and are trained whole."""
     from peft import LoraConfig, LoraModel
 
     linear = {name: layer for name, layer in network.named_modules() if isinstance(layer, nn.Linear)}
@@ -163,31 +173,30 @@ def _add_lora(network: nn.Module, rank: int) -> Any:
 
 
 @torch.no_grad()
-def _checkpoint(
-    objective: Objective,
-    state: TrainingState,
-    settings: LoopSettings,
-    folder: Path,
-    accelerator: Accelerator,
-    listener: Listener,
+def _validate(
+    objective: Objective, state: TrainingState, settings: LoopSettings, loss_of: Callable[[nn.Module, Batch], Any]
 ) -> None:
+    """Log the validation loss of the averaged weights."""
     objective.eval()
     rng = rng_for(0, "", "validation")  # the same rows and noise each time, so that losses compare
     rows = objective.validation_rows.tolist()
     rows = rng.sample(rows, min(len(rows), settings.validation_rows))
+    total = 0.0
     with state.averaged():
-        total = 0.0
         for start in range(0, len(rows), settings.batch_size):
             chosen = rows[start : start + settings.batch_size]
-            batch = send_to_device(objective.batch(chosen, rng, training=False), accelerator.device)
-            total += float(objective(batch)) * len(chosen)
-        loss = total / len(rows)
-        if not math.isfinite(loss):
-            raise DivergedError(f"the validation loss became {loss} by step {state.step}; lower learning_rate")
-        if state.step and settings.keep == "best" and loss <= kept_loss(state.log, settings):
-            save_tensors(state.weights, folder / BEST_NAME)
-        state.log.append({"step": state.step, "validation_loss": loss})
-        listener.on_checkpoint(state.log)
-    if state.step:
-        state.save(folder / CHECKPOINT_NAME)
-        listener.on_saved()
+            total += float(loss_of(objective, objective.batch(chosen, rng, training=False))) * len(chosen)
+    if not math.isfinite(loss := total / len(rows)):
+        raise DivergedError(f"the validation loss became {loss} by step {state.step}; lower learning_rate")
+    state.log.append({"step": state.step, "validation_loss": loss})
+
+
+def _after_checkpoint(
+    objective: Objective, state: TrainingState, settings: LoopSettings, folder: Path, callbacks: Callbacks
+) -> None:
+    """Write what follows from a saved checkpoint. In this order, no file describes a step that was lost."""
+    if settings.keep == "best" and state.log[-1]["validation_loss"] == kept_loss(state.log, settings):
+        save_tensors(state.average, folder / BEST_NAME)
+    objective.eval()
+    with state.averaged():
+        callbacks.on_checkpoint(state.log)

@@ -12,7 +12,9 @@ Batch = dict[str, Tensor]
 
 
 class Objective(nn.Module, ABC):
-    """`forward` takes a batch and returns its loss."""
+    """A network with its data. `forward` takes a batch and returns its loss."""
+
+    overflows_in_float16 = False
 
     def __init__(self, network: nn.Module, training_rows: Rows, validation_rows: Rows) -> None:
         super().__init__()
@@ -20,4 +22,4 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def batch(self, rows: Iterable[tuple[int, int]], rng: Random, training: bool) -> Batch:
-        """On the CPU, with every random draw taken from `rng`."""
+        """Build a batch on the CPU, taking every random draw from `rng`."""

@@ -13,7 +13,7 @@ from intempo.model.predictors.beats import BeatObjective, BeatPredictor
 from intempo.model.predictors.chords import ChordObjective, ChordPredictor
 from intempo.model.predictors.examples import CaptionedLabels
 from intempo.model.predictors.stored import save_predictor
-from intempo.model.training.loop import Listener, Log, fit
+from intempo.model.training.loop import Callbacks, Log, fit
 from intempo.model.training.rows import split_rows, training_shards
 
 
@@ -23,7 +23,7 @@ def train_predictor(
     settings: PredictorSettings,
     out: Path,
     work: Path,
-    listener: Listener,
+    callbacks: Callbacks,
 ) -> Log | None:
     manifest = Manifest.load(dataset)
     labels = CaptionedLabels(training_shards(dataset, manifest))
@@ -40,7 +40,7 @@ def train_predictor(
         backbone = load_pretrained(T5ForConditionalGeneration, settings.chord_backbone, dtype=torch.float32)
         tokenizer = load_pretrained(AutoTokenizer, settings.chord_backbone)
         objective = ChordObjective(ChordPredictor(backbone, tokenizer), labels, rows)
-    log = fit(objective, settings, work, listener)
+    log = fit(objective, settings, work, callbacks)
     if log is not None:
         save_predictor(objective.network, out)
     return log

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import distributed, nn
 
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.train_settings import TrainSettings
-from intempo.model.devices import pick_device
+from intempo.model.devices import briefly_on, pick_device, rank_and_count
 from intempo.model.predictors.stored import copy_predictors
 from intempo.model.stored import save_model
 from intempo.model.training import cache
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.model.training.loop import Listener, Log, fit, kept_loss
+from intempo.model.training.loop import Callbacks, Log, fit, kept_loss
 from intempo.model.training.rows import split_rows, training_shards
 from intempo.model.training.start import starting_model
 
@@ -31,21 +31,23 @@ class DiffusionRun:
         # A shard's name holds its checksum.
         self.encoded = {shard: cache_root / encoders / f"{shard.stem}.safetensors" for shard in shards}
 
-    @property
     def unencoded(self) -> list[Path]:
-        return [shard for shard, target in self.encoded.items() if not cache.is_encoded(target)]
+        """Return this process's share of the shards that are not in the cache yet."""
+        rank, processes = rank_and_count()
+        return [shard for shard in list(self.encoded)[rank::processes] if not cache.is_encoded(self.encoded[shard])]
 
-    def encode(self, on_shard: Callable[[], object]) -> None:
-        device = pick_device(self.settings.device)
-        encoder = cache.ShardEncoder(self.model.codec.to(device), self.model.text_encoder.to(device), device)
-        for shard in self.unencoded:
-            encoder.encode(shard, self.encoded[shard])
-            on_shard()
-        self.model.codec.cpu()
-        self.model.text_encoder.cpu()
+    def encode(self, shards: list[Path], on_shard: Callable[[], object]) -> None:
+        model, device = self.model, pick_device(self.settings.device)
+        with briefly_on(device, model.codec, model.text_encoder):
+            encoder = cache.ShardEncoder(model.codec, model.text_encoder, device)
+            for shard in shards:
+                encoder.encode(shard, self.encoded[shard])
+                on_shard()
 
-    def train(self, out: Path, work: Path, listener: Listener) -> Log | None:
+    def train(self, out: Path, work: Path, callbacks: Callbacks) -> Log | None:
         model, settings = self.model, self.settings
+        if distributed.is_initialized():
+            distributed.barrier()  # the other processes may still be encoding
         shards = [cache.EncodedShard(path) for path in self.encoded.values()]
         rows = split_rows([shard.source_ids() for shard in shards], self.manifest)
         denoiser = model.denoiser
@@ -54,7 +56,7 @@ class DiffusionRun:
         if not settings.init_from:
             objective.fit_normalisation()
         self.sample_plans: list[Plan] = [shards[shard].example(row).plan for shard, row in rows[1][[0, -1]]]
-        log = fit(objective, settings, work, listener)
+        log = fit(objective, settings, work, callbacks)
         if log is not None:
             provenance: dict[str, Any] = {
                 "dataset_version": self.manifest.dataset_version,
@@ -63,13 +65,13 @@ class DiffusionRun:
             }
             model.config = model.config.model_copy(update={"provenance": provenance})
             if model.folder:
-                copy_predictors(model.folder, out, overwrite=False)
+                copy_predictors(model.folder, out)
             save_model(model, out)
         return log
 
 
 def _signature(module: nn.Module) -> str:
-    """Tells weights apart by a sample of each tensor, whatever name or folder they came from."""
+    """Hash a sample of each tensor, which identifies the weights whatever folder they came from."""
     hashed = hashlib.sha256(type(module).__name__.encode())
     for value in module.state_dict().values():
         hashed.update(value.flatten()[:: max(1, value.numel() // 64)].to("cpu", torch.float32).numpy().tobytes())

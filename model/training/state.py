@@ -1,4 +1,4 @@
-"""All that changes during a run, saved in one file so that it can never be half of two steps."""
+"""The state of a run. It is saved as one file, so a checkpoint never mixes two steps."""
 
 import json
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from intempo.data_contracts.errors import InputError
 from intempo.model.weights import save_tensors
@@ -24,7 +25,7 @@ class TrainingState:
     @torch.no_grad()
     def update_average(self, decay: float) -> None:
         decay = min(decay, self.step / (self.step + 9))  # forget the starting weights quickly
-        torch._foreach_lerp_(list(self.average.values()), [each.data for each in self.weights.values()], 1 - decay)
+        get_ema_multi_avg_fn(decay)(list(self.average.values()), [each.data for each in self.weights.values()], None)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
@@ -43,7 +44,7 @@ class TrainingState:
         for name, weight in self.weights.items():
             tensors |= {f"weight/{name}": weight, f"average/{name}": self.average[name]}
             tensors |= {f"{kind}/{name}": value for kind, value in self.optimizer.state.get(weight, {}).items()}
-        progress = {"step": self.step, "log": self.log, "scaler": self.scaler and self.scaler.state_dict()}
+        progress = {"step": self.step, "log": self.log, "scaler": self.scaler.state_dict()}
         save_tensors(tensors, path, {"progress": json.dumps(progress)})
 
     @torch.no_grad()
@@ -63,5 +64,5 @@ class TrainingState:
             raise InputError(f"the checkpoint {path} is damaged; delete it to train from the start") from None
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.step, self.log = progress["step"], progress["log"]
-        if self.scaler and progress["scaler"]:
+        if progress["scaler"]:
             self.scaler.load_state_dict(progress["scaler"])

@@ -28,6 +28,7 @@ from intempo.tasks.midi.pieces import own_caption, stated_controls
 from intempo.tasks.midi.reading import parse_midi
 from intempo.tasks.midi.shards import Piece
 from intempo.tasks.midi.writing import blank_file, edited
+from intempo.tasks.runner import Progress, no_progress
 
 _SECONDS = 20
 _MOST_PIECES = 500
@@ -51,7 +52,7 @@ class Answer:
 
 
 def text_perplexities(model: MidiModel, windows: Windows) -> dict[str, Any]:
-    """With each test piece's own text, with another's, and with none. The gain is paired, piece by piece."""
+    """Return the test pieces' perplexity given their own text, another's and none, and the paired gain."""
     if model.config.steady != windows.manifest.steady and model.config.provenance:
         return {"missing": "the model was trained under the other recipe, so its tokens do not compare"}
     numbers = [number for number, piece in enumerate(windows.pieces) if piece["subset"] == "test"]
@@ -66,30 +67,37 @@ def text_perplexities(model: MidiModel, windows: Windows) -> dict[str, Any]:
     return {"by_text": {name: perplexities(each) for name, each in losses.items()}, "gain_over_shuffled": vars(gain)}
 
 
-def answer_prompts(model: str, device: str, pieces: list[Piece], seed: int) -> list[Answer]:
+def answer_prompts(model: str, pieces: list[Piece], seed: int) -> list[Answer]:
+    """Answer each piece's prompt in a CPU worker, which loads the model once."""
+    return answer_here(_cpu_composer(model), pieces, seed, no_progress)
+
+
+def answer_here(composer: Composer, pieces: list[Piece], seed: int, progress: Progress) -> list[Answer]:
+    """Compose from each piece's prompt with a model that is already loaded, and score the result."""
     answers = []
-    for piece in pieces:
-        request = MidiRequest(prompt := _prompt(piece), Options(), duration=_SECONDS)
-        blank = blank_file(request.controls().features)
-        plan = plan_midi(request, blank.score, Features())
-        added = _composer(model, device)(plan, blank.score, rng_for(seed, piece["id"], "evaluate").getrandbits(31))
-        midi = edited(blank, added, plan.removed)
-        score = parse_midi(midi).score
-        playing = [program for program in score.instruments if is_playing(score, program)]
-        answers.append(
-            Answer(piece["id"], prompt, midi, _scores(prompt, heard_features(score), score.instruments, playing))
-        )
+    with progress("generate", len(pieces), "prompt") as advance:
+        for piece in pieces:
+            request = MidiRequest(prompt := _prompt(piece), Options(), duration=_SECONDS)
+            blank = blank_file(request.controls().features)
+            plan = plan_midi(request, blank.score, Features())
+            added = composer(plan, blank.score, rng_for(seed, piece["id"], "evaluate").getrandbits(31))
+            midi = edited(blank, added, plan.removed)
+            score = parse_midi(midi).score
+            playing = [program for program in score.instruments if is_playing(score, program)]
+            scores = _scores(prompt, heard_features(score), score.instruments, playing)
+            answers.append(Answer(piece["id"], prompt, midi, scores))
+            advance(1)
     return answers
 
 
 def real_scores(piece: Piece) -> Scores:
-    """A held-out piece against its own prompt. Its key was read from its notes, so that is not scored."""
+    """Score a held-out piece against its own prompt, but not on its key, which was read from the same notes."""
     heard = Features(bpm=piece["heard_bpm"], key=Key.parse(piece["key"]) if piece["key"] else None)
     return _scores(_prompt(piece), heard, piece["instruments"], piece["playing"]) | {"CK": None, "CKD": None}
 
 
 def _prompt(piece: Piece) -> str:
-    """Its text with its key and tempo, or where that asks for the impossible, a caption of its notes."""
+    """Return a piece's text with its key and tempo, or a caption of its notes if that cannot be planned."""
     bpm = piece["bpm"] and float(np.clip(piece["bpm"], SLOWEST_BPM, FASTEST_BPM))
     playable, rng = piece | {"bpm": bpm, "meter": None}, rng_for(0, piece["id"], "prompt")
     prompt = piece["text"]
@@ -114,5 +122,5 @@ def _scores(prompt: str, heard: Features, present: list[int], playing: list[int]
 
 
 @lru_cache(maxsize=1)
-def _composer(model: str, device: str) -> Composer:
-    return Composer.from_pretrained(model, device)
+def _cpu_composer(model: str) -> Composer:
+    return Composer.from_pretrained(model, "cpu")

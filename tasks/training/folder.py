@@ -17,9 +17,10 @@ from intempo.tasks.folders import exclusive, is_vacant
 from intempo.tasks.mirrors import Mirror
 
 WORK_FOLDER = "training"
+LOG_NAME = "log.jsonl"
 CHECKPOINT_PATTERN = "**/checkpoint.safetensors"
 # A run may go on with these changed.
-_ADJUSTABLE = {"steps", "checkpoint_every", "device", "precision", "processes"}
+_ADJUSTABLE = {"steps", "checkpoint_every", "device", "precision", "processes", "loader_workers"}
 # What each part leaves when it is finished, and which other part may share its folder.
 _RESULTS = {"denoiser": MODEL_CONFIG_NAME, "predictors": "predictors/*/*.safetensors", "midi": MIDI_MODEL_NAME}
 _COMPANIONS = {"denoiser": "predictors", "predictors": "denoiser", "midi": "midi"}
@@ -39,13 +40,13 @@ class TrainingFolder(NamedTuple):
 
 
 def is_follower() -> bool:
-    """Any process but the first of those that Accelerate or torchrun starts. It writes nothing."""
+    """Return whether a launcher started this process as any rank but the first. Such a rank saves no model."""
     return os.environ.get("RANK", "0") != "0"
 
 
 @contextmanager
 def training_folder(out: Path, part: str, dataset_version: str, settings: LoopSettings) -> Iterator[TrainingFolder]:
-    """The locked folder for `part`. It is refused if it holds another run's work."""
+    """Lock and yield the folder for training `part`, refusing one that holds another run's work."""
     if "RANK" in os.environ and is_remote(out):
         raise InputError("processes from a launcher resume from one checkpoint, so they need a shared file system")
     if is_follower():
@@ -67,6 +68,7 @@ def training_folder(out: Path, part: str, dataset_version: str, settings: LoopSe
         folder.mirror.pull()
         work, record = folder.work, folder.work / "run.json"
         run = {"dataset": dataset_version, **settings.model_dump(mode="json", exclude=_ADJUSTABLE)}
+        reached = 0
         if record.is_file() and (is_taken or any(work.glob(CHECKPOINT_PATTERN))):
             earlier = json.loads(record.read_bytes())
             if changed := [name for name in run if name in earlier and earlier[name] != run[name]]:
@@ -74,9 +76,12 @@ def training_folder(out: Path, part: str, dataset_version: str, settings: LoopSe
                     f"{out} holds a run with another {changed[0]}; choose another folder, "
                     f"with --init-from {out} to start from that model"
                 )
-            if not any(work.glob(CHECKPOINT_PATTERN)):
-                raise InputError(f"{out} holds a finished model but no checkpoint to go on from; choose another folder")
-        write_atomically(record, json.dumps(run, indent=1))
+            if is_taken:  # without its checkpoint the run starts again, and a shorter one must not replace the model
+                logged = (json.loads(log.read_bytes().splitlines()[-1])["step"] for log in work.rglob(LOG_NAME))
+                reached = max([earlier.get("reached", 0), *logged])
+        if settings.steps < reached:
+            raise InputError(f"{out} is already at step {reached:,}; ask for more steps, or use another folder")
+        write_atomically(record, json.dumps(run | {"reached": reached}, indent=1))
         for path in work.glob(f"**/.*{PARTIAL_SUFFIX}"):
             path.unlink()
         yield folder

@@ -9,40 +9,38 @@ from typing import Literal
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.train_settings import PredictorSettings, TrainSettings
+from intempo.model.devices import briefly_on, pick_device
 from intempo.model.pipeline import MusicPipeline
-from intempo.model.training.loop import Listener, Log
+from intempo.model.saving import saving
+from intempo.model.training.loop import Callbacks, Log
 from intempo.model.training.run import DiffusionRun
 from intempo.tasks.audio_io import encode
 from intempo.tasks.cache import cache_folder
 from intempo.tasks.rendering import render
 from intempo.tasks.runner import Progress, counting_to
-from intempo.tasks.training.folder import TrainingFolder
+from intempo.tasks.training.folder import LOG_NAME, TrainingFolder
 
 REPORT_NAME = "report.html"
 _PLOT_WIDTH, _PLOT_HEIGHT = 700, 260
 
 
-def encode_dataset(dataset: Path, settings: TrainSettings, progress: Progress) -> None:
-    run = DiffusionRun(dataset, settings, cache_folder() / "encoded")
-    if count := len(run.unencoded):
-        with progress("encode", count, "shard") as advance:
-            run.encode(lambda: advance(1))
-
-
 def train_denoiser(dataset: Path, settings: TrainSettings, folder: TrainingFolder, progress: Progress) -> Log | None:
     run = DiffusionRun(dataset, settings, cache_folder() / "encoded")
+    if shards := run.unencoded():
+        with progress("encode", len(shards), "shard") as advance:
+            run.encode(shards, lambda: advance(1))
 
     def write_samples(step: int) -> list[str]:
-        pipeline = MusicPipeline(run.model).to(run.model.denoiser.mean.device)
-        for number, plan in enumerate(run.sample_plans, 1):
-            with suppress(InputError):  # more chords than MuNet takes
-                music = pipeline(plan, seed=number)
-                path = folder.work / "samples" / f"step-{step:06}-{number}.flac"
-                write_atomically(path, encode(music.audios[0], music.sample_rate))
+        with briefly_on(pick_device(settings.device), run.model.text_encoder, run.model.codec):
+            for number, plan in enumerate(run.sample_plans, 1):
+                with suppress(InputError):  # more chords than MuNet takes
+                    music = MusicPipeline(run.model)(plan, seed=number)
+                    path = folder.work / "samples" / f"step-{step:06}-{number}.flac"
+                    write_atomically(path, encode(music.audios[0], music.sample_rate))
         return [plan.text for plan in run.sample_plans]
 
-    with reporting(progress, "train", settings.steps, folder, write_samples) as listener:
-        return run.train(folder.model, folder.work, listener)
+    with reporting(progress, "train", settings.steps, folder, write_samples) as callbacks:
+        return run.train(folder.model, folder.work, callbacks)
 
 
 def train_predictor(
@@ -54,8 +52,8 @@ def train_predictor(
 ) -> Log | None:
     from intempo.model.training import predictors
 
-    with reporting(progress, f"train {name}", settings.steps, folder) as listener:
-        return predictors.train_predictor(name, dataset, settings, folder.model, folder.work, listener)
+    with reporting(progress, f"train {name}", settings.steps, folder) as callbacks:
+        return predictors.train_predictor(name, dataset, settings, folder.model, folder.work, callbacks)
 
 
 @contextmanager
@@ -65,14 +63,16 @@ def reporting(
     steps: int,
     folder: TrainingFolder,
     write_samples: Callable[[int], list[str]] = lambda step: [],
-) -> Iterator[Listener]:
-    """`write_samples` returns the captions of what it wrote."""
+) -> Iterator[Callbacks]:
+    """Yield callbacks that show progress and write the report. `write_samples` returns its samples' captions."""
 
     def on_checkpoint(log: Log) -> None:
-        write_report(folder.work, log, write_samples(int(log[-1]["step"])))
+        with saving(folder.work):
+            write_report(folder.work, log, write_samples(int(log[-1]["step"])))
+        folder.mirror.push()
 
     with progress(stage, steps, "step") as advance:
-        yield Listener(counting_to(advance), on_checkpoint, folder.mirror.push)
+        yield Callbacks(counting_to(advance), on_checkpoint)
 
 
 def write_report(work: Path, log: Log, captions: list[str]) -> None:
@@ -91,7 +91,7 @@ def write_report(work: Path, log: Log, captions: list[str]) -> None:
         for number, caption in enumerate(captions, 1)
     ]
     values = {"width": _PLOT_WIDTH, "height": _PLOT_HEIGHT, "validation": curves["validation_loss"]}
-    write_atomically(work / "log.jsonl", "".join(json.dumps(entry) + "\n" for entry in log))
+    write_atomically(work / LOG_NAME, "".join(json.dumps(entry) + "\n" for entry in log))
     write_atomically(
         work / REPORT_NAME, render("training.html", **values, lines=lines, steps=steps, top=top, samples=samples)
     )
