@@ -58,7 +58,7 @@ def stated_seconds(path: Path, container: InputContainer, stream: AudioStream, h
     """Return the length that a file's header states, or None if it states none."""
     kind = container.format.name.split(",")[0]
     if kind == "mp3":
-        return _mp3_seconds(path, stream.rate)
+        return _mp3_seconds(path, stream.codec_context.sample_rate)
     if kind in ("wav", "avi"):  # FFmpeg gives the length of what is left of these
         with path.open("rb") as file:
             size = int.from_bytes(file.read(8)[4:], "little")

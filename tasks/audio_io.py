@@ -124,7 +124,7 @@ def _decoded_blocks(
     rate = opening.sample_rate
     position = round(((opening.time or 0) - origin) * rate) if seeks else 0
     start, end = (round(span.start * rate), round(span.end * rate)) if span else (0, sys.maxsize)
-    for block in _in_one_format(chain([opening], frames), rate, len(opening.layout.channels)):
+    for block in _in_one_format(chain([opening], frames), rate, opening.layout.nb_channels):
         if position >= end:
             break
         damage.audio_resumed(position / rate, is_wanted=position >= start)
@@ -164,11 +164,17 @@ def _next_ogg_stream(path: Path, place: int) -> int | None:
 
 def _in_one_format(frames: Iterator[av.AudioFrame], rate: int, channels: int) -> Iterator[Samples]:
     """Convert frames to float blocks of one rate and channel count, though a stream may change either."""
-    for _, alike in groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)):
-        resampler = av.AudioResampler(format="flt", rate=rate)  # older PyAV crashes on eight or more planes
+    for (count, *_), alike in groupby(frames, _format_of):
+        # Planes are quicker, but older PyAV crashes on eight or more.
+        resampler = av.AudioResampler(format="fltp" if count < 8 else "flt", rate=rate)
         for frame in chain.from_iterable(map(resampler.resample, chain(alike, [None]))):
-            block = np.ascontiguousarray(frame.to_ndarray().reshape(frame.samples, -1).T, np.float32)
+            block = frame.to_ndarray().astype(np.float32, copy=False)
+            block = block if frame.format.is_planar else block.reshape(-1, count).T.copy()
             yield block if len(block) == channels else np.tile(block.mean(axis=0), (channels, 1))
+
+
+def _format_of(frame: av.AudioFrame) -> tuple[int, str, str, int]:
+    return frame.layout.nb_channels, frame.layout.name, frame.format.name, frame.sample_rate
 
 
 def _rendered_blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, int]]:
