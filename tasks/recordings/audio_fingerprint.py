@@ -148,8 +148,8 @@ def _agree(one: bytes, other: bytes, offset: int) -> bool:
     shorter, longer = sorted([len(first), len(second)])
     first, second = first[max(offset, 0) :], second[max(-offset, 0) :]
     overlap = min(len(first), len(second))
-    # A short file must agree as a whole, and one of under 5 s only with another of its length.
-    if overlap < max(min(shorter, _STRETCH), min(longer, _STRETCH // 2)) - _SLACK:
+    # An excerpt may run on into a fade that the whole counts as silence. Under 5 s, the lengths must agree too.
+    if overlap < max(min(shorter, _STRETCH) * 3 // 4, min(longer, _STRETCH // 2) - _SLACK):
         return False
     both = np.stack([first[:overlap], second[:overlap]])
     moved = np.bitwise_count(both ^ np.roll(both, min(_LAG, overlap // 2), axis=1)).min(axis=0)
