@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 from transformers import GPT2LMHeadModel
+from transformers.utils.logging import disable_progress_bar
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.files import write_atomically
@@ -65,6 +66,7 @@ def load_midi_model(name: str | Path) -> MidiModel:
 def save_midi_model(model: MidiModel, folder: Path) -> None:
     network = model.network
     network.merge_shared_parts()
+    disable_progress_bar()
     with staged(folder, last=MIDI_MODEL_NAME) as staging:
         network.gpt.save_pretrained(staging)
         save_tensors({k: v for k, v in network.state_dict().items() if not k.startswith("gpt.")}, staging / _EXTRAS)

@@ -71,7 +71,7 @@ def fit(objective: Objective, settings: LoopSettings, folder: Path, callbacks: C
     objective.to(device)
     weights = {name: weight for name, weight in objective.network.named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
-    model: Any = DistributedDataParallel(objective, broadcast_buffers=False) if processes > 1 else objective
+    model: Any = DistributedDataParallel(objective) if processes > 1 else objective
     state = TrainingState(weights, optimizer, scaler)
 
     def loss_of(module: nn.Module, batch: Batch) -> torch.Tensor:

@@ -88,7 +88,8 @@ def _launch(train: Train[R], device: str, indices: list[int], progress: Progress
 def _serve(train: Train[Any], ranks: Any, server: socket.socket, progress: Progress, running: ExitStack) -> Any:
     """Send `train` to each rank that connects, and act on their messages until all have a result."""
     sources: list[Any] = [server]
-    results, bars, advances = {}, {}, {}
+    results: dict[int, Any] = {}
+    bars, advances = {}, {}
     while len(results) < ranks.nprocs:
         ready: list[Any] = wait(sources, timeout=0.2)
         if (ended := ranks.wait(0)) and ended.is_failed():

@@ -24,6 +24,8 @@ def join_group(device: str, index: int, **rendezvous: Any) -> None:
     """Make `index` this process's GPU, and wait for the other ranks."""
     if device == "cuda":
         torch.cuda.set_device(index % torch.cuda.device_count())
+    if rendezvous.get("world_size") == 1:
+        return
     if not distributed.is_initialized():
         distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=_TIMEOUT, **rendezvous)
     distributed.barrier(device_ids=[torch.cuda.current_device()] if device == "cuda" else None)
