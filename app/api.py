@@ -39,13 +39,12 @@ def build(
     config: Location | None = None,
     workers: int | None = None,
     dry_run: bool = False,
+    prune: bool = False,
+    overwrite: bool = False,
     **settings: Any,
 ) -> BuildSummary:
     """Build a dataset, or bring one up to date. `settings` are those of a config file, and override it."""
     from intempo.flows.musicbench import build_musicbench
-
-    if not captions and not audio:
-        raise InputError("a build needs a captions table (--captions), an audio folder (--audio), or both")
 
     with runner_for(workers) as runner:
         return build_musicbench(
@@ -56,6 +55,8 @@ def build(
             optional_location(config),
             settings,
             dry_run,
+            prune=prune,
+            overwrite=overwrite,
         )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from intempo.app import api
-from intempo.app.options import AsJson, Config, LlmModel, LlmUrl, Overwrite, RecipeOption, Seed, Workers, show
+from intempo.app.options import AsJson, Config, LlmModel, LlmUrl, Overwrite, Prune, RecipeOption, Seed, Workers, show
 
 if TYPE_CHECKING:
     from intempo.flows.musicbench import BuildSummary
@@ -32,6 +32,8 @@ def build(
     llm_model: LlmModel = None,
     llm_url: LlmUrl = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count rows and tokens; write nothing.")] = False,
+    prune: Prune = False,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Build a MusicBench-style dataset from audio and captions, or bring one up to date."""
@@ -42,6 +44,8 @@ def build(
         config=config,
         workers=workers,
         dry_run=dry_run,
+        prune=prune,
+        overwrite=overwrite,
         recipe=recipe and recipe.value,
         test_size=test_size,
         seed=seed,
@@ -58,6 +62,7 @@ def describe_build(summary: BuildSummary) -> str:
         + (f": {reasons}" if reasons else ""),
         *(f"  {subset:<11}{rows:>9,}" for subset, rows in summary.rows.items()),
     ]
+    lines += summary.notes[:20]
     if estimate := summary.llm_estimate:
         lines.append(
             f"A language model, if asked for, would get about {estimate.requests:,} requests: "

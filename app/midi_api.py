@@ -23,6 +23,8 @@ def build(
     texts: Location | None = None,
     config: Location | None = None,
     workers: int | None = None,
+    prune: bool = False,
+    overwrite: bool = False,
     **settings: Any,
 ) -> MidiBuildSummary:
     """Build a dataset of token windows from a folder of MIDI files, or bring one up to date."""
@@ -30,7 +32,7 @@ def build(
 
     with runner_for(workers) as runner:
         table, config_file = optional_location(texts), optional_location(config)
-        return build_midi_dataset(runner, location(midi), table, location(out), config_file, settings)
+        return build_midi_dataset(runner, location(midi), table, location(out), config_file, settings, prune, overwrite)
 
 
 def cluster(dataset: Location, **settings: Any) -> dict[str, Any]:
@@ -88,13 +90,16 @@ def evaluate(
     prompts: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    overwrite: bool = False,
     workers: int | None = None,
 ) -> dict[str, Any]:
     """Measure perplexity on the test pieces, and how well new pieces follow their texts. `summary` is Markdown."""
     from intempo.flows.midi.evaluation import evaluate_midi
 
     with runner_for(workers) as runner:
-        results, summary = evaluate_midi(runner, str(model), location(dataset), location(out), prompts, seed, device)
+        results, summary = evaluate_midi(
+            runner, str(model), location(dataset), location(out), prompts, seed, device, overwrite
+        )
     return results | {"summary": summary}
 
 

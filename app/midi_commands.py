@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from intempo.app import midi_api
 from intempo.app.model_commands import Bpm, Chords, KeyName, Meter, Processes, Steps
-from intempo.app.options import AsJson, Config, Device, Overwrite, RecipeName, Seed, Workers, show
+from intempo.app.options import AsJson, Config, Device, Overwrite, Prune, RecipeName, Seed, Workers, show
 
 commands = Typer(help="Generate, infill and accompany MIDI from text.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,12 +30,16 @@ def build(
     ] = None,
     config: Config = None,
     seed: Seed = None,
+    prune: Prune = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Build a dataset of anticipatory token windows, or bring one up to date."""
     settings = {"recipe": recipe and recipe.value, "seed": seed, "wikipedia": {"contact": wikipedia}}
-    summary = midi_api.build(midi, out, texts=texts, config=config, workers=workers, **settings)
+    summary = midi_api.build(
+        midi, out, texts=texts, config=config, workers=workers, prune=prune, overwrite=overwrite, **settings
+    )
     show(summary, as_json, str(summary))
 
 
@@ -130,12 +134,20 @@ def evaluate(
     prompts: Annotated[int | None, Option(help="How many of their texts to answer. Default: 100.")] = None,
     seed: Seed = None,
     device: Device = None,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure perplexity with and without text, and how well new pieces follow their prompts."""
     results = midi_api.evaluate(
-        model, dataset, out=out, prompts=prompts, seed=seed or 0, device=device or "auto", workers=workers
+        model,
+        dataset,
+        out=out,
+        prompts=prompts,
+        seed=seed or 0,
+        device=device or "auto",
+        workers=workers,
+        overwrite=overwrite,
     )
     show(results, as_json, f"{results['summary']}\nReport: {results['report']}")
 

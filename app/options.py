@@ -15,6 +15,7 @@ class RecipeName(StrEnum):
 
 
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Prune = Annotated[bool, Option("--prune", help="Let a rebuild drop held-out sources, or over a tenth of them all.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Also replace files that intempo did not write, or that were edited.")
 ]

@@ -23,10 +23,12 @@ _CHOICES = ("recipe", "stretcher", "kind", "device", "precision", "conditioning"
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
-def load_settings(model: type[SettingsT], file: Path | None, overrides: Mapping[str, Any]) -> SettingsT:
-    """The model's defaults, then the file, then each override that is not None."""
+def load_settings(
+    model: type[SettingsT], file: Path | None, overrides: Mapping[str, Any], kept: Mapping[str, Any] | None = None
+) -> SettingsT:
+    """Lay over the defaults the settings `kept` from an earlier run, the file, and each override that is not None."""
     try:
-        return model.model_validate(merged(_read(file) if file else {}, overrides))
+        return model.model_validate(merged({**(kept or {}), **(_read(file) if file else {})}, overrides))
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"]))

@@ -39,3 +39,5 @@ class RetrainSettings(Settings):
     train: dict[str, Any] = Field(default_factory=dict)  # for the first model
     fine_tune: dict[str, Any] = Field(default_factory=dict)  # for each later one
     evaluation_clips: PositiveInt = 100
+    prune: bool = False  # let a round drop held-out sources, or more than a tenth of them all
+    overwrite: bool = False

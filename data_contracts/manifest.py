@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from intempo.data_contracts.sources import Split
 from intempo.data_contracts.versioned import read_versioned
 
 FORMAT = "intempo-dataset"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_NAME = "manifest.json"
 
 # Each subset, and the prefix of the shards that hold it.
@@ -42,10 +42,10 @@ class Manifest(BaseModel):
     rejected: int
     rows: dict[str, int]
     shards: list[ShardEntry]
-    membership: dict[Split, list[str]]  # every source ever assigned, also those since removed
-    held_out_audio: dict[
-        str, str
-    ]  # a digest for each test and validation source, which finds it again if it is renamed
+    membership: dict[Split, list[str]]
+    inputs: dict[str, str] | None = None  # the table and the audio folder; format 1 did not name them
+    notes: list[str] = []  # what the owner should know of the inputs
+    held_out_audio: dict[str, str] = Field({}, exclude=True)  # format 1's digest of each held-out source
 
     @classmethod
     def load(cls, dataset: Path) -> Self:

@@ -1,18 +1,13 @@
 """A row of the captions table, on its way to becoming clips or a rejection."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")  # from the least held out to the most
 
 MAX_CAPTION_CHARACTERS = 10_000
-_LOW_QUALITY = re.compile(r"quality|low[ -]fidelity", re.IGNORECASE)
-
-
-def is_low_quality(caption: str) -> bool:
-    return _LOW_QUALITY.search(caption) is not None
 
 
 class Span(NamedTuple):
@@ -27,7 +22,6 @@ class Clip(NamedTuple):
     start: float
     duration: float
     samples_digest: str
-    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -49,10 +43,10 @@ class Source:
     path: Path | None = None  # once found
     identity: str = ""  # changes with the file's content
     clips: tuple[Clip, ...] = ()  # once decoded
-
-    @property
-    def low_quality(self) -> bool:
-        return is_low_quality(self.caption)
+    signature: str = ""  # a digest of its exact sound
+    fingerprint: bytes = b""
+    damage: str | None = None  # what could not be decoded
+    low_quality: bool = False  # once filtered
 
     def rejected(self, reason: str, detail: str) -> Rejection:
         return Rejection(self.id, self.row, reason, detail)

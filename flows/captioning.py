@@ -27,7 +27,7 @@ from intempo.tasks.storage.outputs import FolderOutputs
 from intempo.tasks.text.language_model import LanguageModel
 from intempo.tasks.workers import Loss
 
-_REVISION = 1  # raise when a track would be studied otherwise
+_REVISION = 2  # raise when a track would be studied otherwise
 _TABLES = ("prompts_none.jsonl", "prompts_all.jsonl", "prompts_mix.jsonl", "rejected.jsonl")
 
 

@@ -45,7 +45,7 @@ def run_demo(runner: Runner, out: Path, clips: int | None, steps: int | None, ov
     check_evaluation_folder(out / "report", overwrite)
 
     captions, audio = make_starter(runner, out / "corpus", clips or DEMO_CLIPS, seed=0, overwrite=overwrite)
-    build = build_musicbench(runner, captions, audio, out / "dataset", None, {})
+    build = build_musicbench(runner, captions, audio, out / "dataset", None, {}, prune=overwrite, overwrite=overwrite)
 
     from intempo.flows.training import train_model  # slow to import, so not before the first progress shows
 

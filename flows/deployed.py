@@ -24,6 +24,8 @@ def build_musicbench(
     workers: int | None = None,
     dry_run: bool = False,
     starter_size: int = STARTER_SIZE,
+    prune: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Build a MusicBench-style dataset from audio and captions.
 
@@ -50,6 +52,8 @@ def build_musicbench(
             overrides,
             dry_run,
             starter_size,
+            prune,
+            overwrite,
         )
         runner.note(f"{summary.sources} sources, {summary.rejected} rejected, rows {summary.rows}, in {summary.out}")
     return asdict(summary)

@@ -11,6 +11,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.evaluation_settings import CONTROL_ONLY, EvaluationSettings
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.sources import Split
 from intempo.model.layout import find_model
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.cache import Memo
@@ -21,6 +22,9 @@ from intempo.tasks.evaluation.report import REAL, RESULT_NAMES, write_results
 from intempo.tasks.evaluation.results import Estimate, SystemResult, score_take, summarise
 from intempo.tasks.folders import check_claim, claimed
 from intempo.tasks.mirrors import local_model
+from intempo.tasks.recordings.audio_fingerprint import matching_pairs
+from intempo.tasks.recordings.lineage import leave_out_heard
+from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import FolderOutputs
 
@@ -53,9 +57,11 @@ def evaluate_models(
     from intempo.tasks.evaluation.generate import ModelUnderTest  # PyTorch
 
     folders = {name: find_model(local_model(name)) for name in models}
-    Manifest.load(dataset)
+    editions = dataset_editions(runner, dataset, Manifest.load(dataset))
+    split: Split = "validation" if settings.split == "validation" else "test"
+    heard, notes = leave_out_heard(editions, split, folders, matching_pairs)
     with claimed(out, _MARKER, "evaluation", overwrite) as (local, work):
-        real = runner.run("read prompts", partial(real_takes, dataset, settings, local / "audio" / "real"))
+        real = runner.run("read prompts", partial(real_takes, dataset, settings, local / "audio" / "real", heard))
         takes, predictors = {}, {}
         for name, folder in folders.items():
             model = ModelUnderTest(folder, settings, local / "audio")
@@ -63,7 +69,7 @@ def evaluate_models(
                 "generate", partial(model.answer, real, runner.progress), f"generate {Path(name).name}"
             )
             predictors[name] = summarise(runner.run("score predictors", partial(model.predictor_scores, real)))
-        return _score(runner, takes | {REAL: real}, predictors, out, work, settings, overwrite)
+        return _score(runner, takes | {REAL: real}, predictors, out, work, settings, overwrite, sorted(heard), notes)
 
 
 def evaluate_audio(
@@ -112,6 +118,8 @@ def _score(
     work: Path,
     settings: EvaluationSettings,
     overwrite: bool,
+    left_out: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> Evaluation:
     fetch_extractors()
     with Memo(work / "memo.sqlite") as memo:
@@ -132,9 +140,10 @@ def _score(
     quality = runner.run("score sound", partial(quality_scores, takes, REAL, settings, runner.progress))
     systems = [SystemResult(name, scored[name], quality[name], predictors.get(name, {})) for name in takes]
     outputs = FolderOutputs(work.parent, overwrite)
+    facts = {"settings": settings.model_dump(mode="json"), "left_out": [*left_out], "notes": [*notes]}
     results, markdown = runner.run(
         "report",
-        partial(write_results, outputs, out.absolute(), systems, settings.model_dump(mode="json"), runner.note),
+        partial(write_results, outputs, out.absolute(), systems, facts, runner.note),
     )
     runner.artifact("evaluation-report", markdown)
     return Evaluation(systems, results, markdown)

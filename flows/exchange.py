@@ -88,9 +88,8 @@ def import_dataset(
         if not shards:
             raise InputError(f"no row is usable: {rejections[0].detail}" if rejections else f"{source} has no rows")
         membership = {split: sorted(names) for split, names in members.items()}
-        count = len(set().union(*members.values()))
         publication = runner.run(
-            "publish", partial(publish, folder, shards, settings, count, membership, rejections, overwrite=overwrite)
+            "publish", partial(publish, folder, shards, membership, rejections, {"settings": settings}, overwrite)
         )
     for note in publication.notes:
         runner.note(note)

@@ -51,7 +51,7 @@ def fetch_audio(
         raise InputError(f"the cookies file {cookies} does not exist")
     wanted = _wanted_clips(captions)
     out.mkdir(parents=True, exist_ok=True)
-    folder, record = AudioFolder(out), out / GONE_NAME
+    folder, record = AudioFolder(out, named=[source.file for source in wanted.values()]), out / GONE_NAME
     absent = {name: source for name, source in wanted.items() if not _is_there(folder, source)}
     recorded = json.loads(record.read_bytes()) if record.exists() else {}
     gone = {name: detail for name, detail in recorded.items() if failure_status(detail) in GONE}

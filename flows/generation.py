@@ -75,7 +75,7 @@ def generate_files(
     duration, fresh = extent(request.duration, original.duration if original else None, request.repaint)
     make_plan(request.prompt, duration, request.options, reference, fresh)
     folder = find_model(local_model(model))
-    plan = make_plan(request.prompt, duration, request.options, reference, fresh, StoredPredictors(folder))
+    plan = make_plan(request.prompt, duration, request.options, reference, fresh, StoredPredictors(folder, device))
 
     return list(_write_pieces(runner, load(folder, device), plan, request, original, pieces, model))
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,25 @@ from typing import Any
 from intempo.data_contracts.build_settings import BuildSettings
 from intempo.data_contracts.config_files import load_settings
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.sources import Rejection
-from intempo.flows.sources import captioned_inputs, check_audio, read_inputs, split, uncaptioned_inputs
-from intempo.flows.starter import STARTER_SIZE, make_starter
+from intempo.flows.sources import captioned_inputs, check_audio, passed_over, read_inputs, split, uncaptioned_inputs
+from intempo.flows.starter import make_starter
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.audio_batch import BatchResult, process_audio_batch
 from intempo.tasks.augment import check_stretcher
 from intempo.tasks.cache import Memo, cache_folder
 from intempo.tasks.dataset.clips import PlannedClip, PlannedShard, plan_clips, plan_shards
 from intempo.tasks.dataset.folder import DatasetFolder, previous_manifest
-from intempo.tasks.dataset.publish import publish
+from intempo.tasks.dataset.publish import check_publishable, publish
+from intempo.tasks.dataset.rebuilding import described_inputs, had_table, kept_inputs
 from intempo.tasks.dataset.shards import write_shard
 from intempo.tasks.dataset.store import StoredFile
+from intempo.tasks.musicbench.split import members_of, row_counts
+from intempo.tasks.recordings.ledger import write_editions
+from intempo.tasks.recordings.splitter import Assignment, check_losses
+from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runner import Job, Runner, batches
-from intempo.tasks.split import Assignment
 from intempo.tasks.text.captions import CaptionedRow, caption_shard
 from intempo.tasks.text.language_model import LanguageModel
 from intempo.tasks.text.rephrase import TokenEstimate, estimate_tokens, rephrase_shard
@@ -48,6 +53,7 @@ class BuildSummary:
     out: str | None = None
     processed_clips: int = 0  # by this run; the rest were already there
     llm_estimate: TokenEstimate | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def build_musicbench(
@@ -58,69 +64,99 @@ def build_musicbench(
     config: Path | None,
     overrides: dict[str, Any],
     dry_run: bool = False,
-    starter_size: int = STARTER_SIZE,
+    starter_size: int | None = None,
+    prune: bool = False,
+    overwrite: bool = False,
 ) -> BuildSummary:
-    """Audio with no captions table gets captions written for it. With neither, the starter corpus is built."""
-    settings = load_settings(BuildSettings, config, overrides)
+    """Build a dataset, or bring one up to date with its own inputs and settings where no others are given.
+
+    Audio with no table gets captions written. With no inputs at all, `starter_size` clips are composed.
+    """
+    previous = previous_manifest(out, "build") if out else None
+    settings = load_settings(BuildSettings, config, overrides, previous.settings if previous else None)
+    given = {"captions": captions, "audio": audio}
+    if out and previous:
+        if previous.inputs is None and audio and not captions and had_table(out, previous):
+            raise InputError(f"{out} was built from a captions table; name it with --captions, this once")
+        given = kept_inputs(given, previous.inputs or {}, out)
+    captions, audio = given.values()
     if not captions and not audio:
+        if starter_size is None:
+            raise InputError("a build needs a captions table (--captions), an audio folder (--audio), or both")
         folder = cache_folder() / f"starter-{settings.seed}-{starter_size}"
         captions, audio = make_starter(runner, folder, starter_size, settings.seed)
     if dry_run:
-        return _plan(runner, captions, audio, out, settings)
+        earlier = dataset_editions(runner, out, previous) if out and previous and audio else []
+        return _plan(runner, captions, audio, earlier, settings, prune)
     if audio is None or out is None:
         raise InputError("a build needs an audio folder (--audio) and an output folder (--out)")
-    return _build(runner, captions, audio, out, settings)
+    return _build(runner, captions, audio, out, settings, described_inputs(given, out), prune, overwrite)
 
 
 def _plan(
-    runner: Runner, captions: Path | None, audio: Path | None, out: Path | None, settings: BuildSettings
+    runner: Runner,
+    captions: Path | None,
+    audio: Path | None,
+    earlier: list[Edition],
+    settings: BuildSettings,
+    prune: bool,
 ) -> BuildSummary:
-    """A dry run. With no audio folder, every row counts as one usable clip."""
-    previous = previous_manifest(out, "build") if out else None
+    """Count what a build would make. With no audio folder, every row counts as one usable clip."""
     inputs = read_inputs(runner, captions, audio) if captions else uncaptioned_inputs(audio)
     if audio:
         with Memo(None) as memo:
             inputs = check_audio(runner, inputs, settings, memo)
-    assignment = split(runner, inputs, settings, previous)
-    return _summary(assignment, estimate=estimate_tokens(assignment.members, settings))
+    assignment = split(runner, inputs, settings, earlier)
+    if not prune:
+        check_losses(earlier, assignment)
+    return _summary(assignment, settings, estimate=estimate_tokens(members_of(assignment, settings), settings))
 
 
-def _build(runner: Runner, captions: Path | None, audio: Path, out: Path, settings: BuildSettings) -> BuildSummary:
+def _build(
+    runner: Runner,
+    captions: Path | None,
+    audio: Path,
+    out: Path,
+    settings: BuildSettings,
+    described: dict[str, str],
+    prune: bool,
+    overwrite: bool,
+) -> BuildSummary:
     inputs = read_inputs(runner, captions, audio) if captions else uncaptioned_inputs(audio)
     check_stretcher(settings)
+    check_publishable(out, overwrite)
     with (
         LanguageModel(settings.llm) if settings.llm else nullcontext() as model,
         DatasetFolder(out, "build") as folder,
     ):
         if model:
+            runner.note(f"Captions that are new will be sent to the language model {model.settings.model}.")
             model.check_key()
         fetch_extractors()
         if not captions:
             inputs = captioned_inputs(runner, audio, folder.root, settings)
-        assignment = split(runner, check_audio(runner, inputs, settings, folder.memo), settings, folder.previous)
-        clips = {member.source.id: plan_clips(member, settings) for member in assignment.members}
+        earlier = dataset_editions(runner, folder.root, folder.previous) if folder.previous else []
+        assignment = split(runner, check_audio(runner, inputs, settings, folder.memo), settings, earlier)
+        check_losses([] if prune else earlier, assignment)
+        clips = {member.source.id: plan_clips(member, settings) for member in members_of(assignment, settings)}
         processed, lost = _extract_and_augment(runner, folder, list(clips.values()), settings)
         assignment = assignment.without(lost)
-        usable = [clip for member in assignment.members for clip in clips[member.source.id]]
+        check_losses([] if prune else earlier, assignment)
+        usable = [clip for source in assignment.sources for clip in clips[source.id]]
         planned = plan_shards(usable, folder.published, settings)
         shards = _caption_and_write(runner, folder, planned, settings, model)
+        write_editions(folder.root / RECORDINGS_NAME, assignment.editions)
+        notes = [source.damage for source in assignment.sources if source.damage]
+        notes += [] if captions else passed_over(audio)
+        facts = {"settings": settings.model_dump(mode="json"), "inputs": described, "notes": notes}
         publication = runner.run(
-            "publish",
-            partial(
-                publish,
-                folder,
-                shards,
-                settings.model_dump(mode="json"),
-                len(assignment.members),
-                assignment.membership,
-                assignment.rejections,
-                assignment.held_out_audio,
-            ),
+            "publish", partial(publish, folder, shards, assignment.membership, assignment.rejections, facts, overwrite)
         )
     runner.artifact("dataset-report", publication.markdown)
+    notes = notes + publication.notes
     if publication.unanswered:
-        runner.note(f"The language model left {publication.unanswered} rows unanswered; run again to retry them.")
-    return _summary(assignment, out=str(folder.root), processed=processed)
+        notes += [f"The language model left {publication.unanswered} rows unanswered; run again to retry them."]
+    return replace(_summary(assignment, settings, out=str(folder.root), processed=processed), notes=notes)
 
 
 def _extract_and_augment(
@@ -186,15 +222,20 @@ def _keyed(key: str, call: Callable[[], list[list[CaptionedRow]]]) -> _Captions:
 
 
 def _summary(
-    assignment: Assignment, out: str | None = None, processed: int = 0, estimate: TokenEstimate | None = None
+    assignment: Assignment,
+    settings: BuildSettings,
+    out: str | None = None,
+    processed: int = 0,
+    estimate: TokenEstimate | None = None,
 ) -> BuildSummary:
+    members = members_of(assignment, settings)
     return BuildSummary(
-        sources=len(assignment.members),
+        sources=len(members),
         rejected=len(assignment.rejections),
-        rows=assignment.rows,
+        rows=row_counts(members),
         rejected_by_reason=dict(Counter(rejection.reason for rejection in assignment.rejections)),
-        low_quality_sources=sum(member.source.low_quality for member in assignment.members),
-        augmented_sources=sum(member.augmented for member in assignment.members),
+        low_quality_sources=sum(member.source.low_quality for member in members),
+        augmented_sources=sum(member.augmented for member in members),
         out=out,
         processed_clips=processed,
         llm_estimate=estimate,

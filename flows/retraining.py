@@ -13,8 +13,9 @@ from intempo.data_contracts.locations import location, optional_location
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.train_settings import TrainSettings
-from intempo.flows.evaluation import evaluate_models
+from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
 from intempo.flows.musicbench import build_musicbench
+from intempo.tasks.mirrors import local_model
 from intempo.tasks.registry import Record, Registry, why_worse
 from intempo.tasks.runner import Runner
 
@@ -40,6 +41,7 @@ def retrain(runner: Runner, config: Path | None, overrides: dict[str, Any]) -> R
     registry = Registry(location(settings.out))
     captions = optional_location(settings.captions)
     with registry.locked():
+        check_evaluation_folder(registry.root / "evaluation", settings.overwrite)
         build = partial(
             build_musicbench,
             runner,
@@ -48,6 +50,8 @@ def retrain(runner: Runner, config: Path | None, overrides: dict[str, Any]) -> R
             registry.dataset,
             None,
             settings.build,
+            prune=settings.prune,
+            overwrite=settings.overwrite,
         )
         runner.subflow("build-musicbench", build)
         manifest = Manifest.load(registry.dataset)
@@ -74,6 +78,8 @@ def _try_candidate(
     parent = registry.current
     folder = registry.candidate_folder(digest(inputs, parent)[:8])
     training = settings.fine_tune | {"init_from": str(registry.models / parent)} if parent else settings.train
+    training = training | {"keep": "last"}  # so that the rows which the gate compares on pick nothing
+    rival = _rival(load_settings(TrainSettings, None, training).init_from)
     record: Record = {"name": folder.name, "parent": parent, "inputs": inputs, "dataset_version": dataset_version}
     record["settings"] = load_settings(TrainSettings, None, training).model_dump(mode="json", exclude={"denoiser"})
     try:
@@ -81,16 +87,24 @@ def _try_candidate(
     except DivergedError as error:
         return record | {"promoted": False, "reason": str(error), "scores": None}
 
-    models = [str(folder), *([str(registry.models / parent)] if parent else [])]
+    models = [str(folder), *filter(None, [rival])]
     on_validation = EvaluationSettings.model_validate(
         {"split": "validation", "max_clips": settings.evaluation_clips, **CONTROL_ONLY}
     )
     evaluation = runner.subflow(
         "evaluate-model",
-        partial(evaluate_models, runner, models, registry.dataset, registry.root / "evaluation", on_validation),
+        partial(
+            evaluate_models,
+            runner,
+            models,
+            registry.dataset,
+            registry.root / "evaluation",
+            on_validation,
+            settings.overwrite,
+        ),
     )
     fault = None
-    if parent:
+    if rival:
         candidate, current = (
             {each.take.id: each.overall for each in system.takes} for system in evaluation.systems[:2]
         )
@@ -99,11 +113,18 @@ def _try_candidate(
             for id_, before in current.items()
             if before is not None and (after := candidate[id_]) is not None
         ]
-        # Fine-tuning starts as the current model, so its first loss is that model's.
+        # Fine-tuning starts as its rival, so its first loss is that model's.
         fault = why_worse((trained.first_validation_loss, trained.validation_loss), pairs)
-    reason = fault or ("it is no worse on the validation data" if parent else "it is the first")
+    reason = fault or ("it is no worse on the validation data" if rival else "it is the first")
     scores = {
         "validation_loss": trained.validation_loss,
         "control": evaluation.results["systems"][str(folder)]["control"],
     }
     return record | {"promoted": not fault, "reason": reason, "scores": scores}
+
+
+def _rival(start: str | None) -> str | None:
+    """Return the model that a candidate must beat: the one it starts from, unless that is only Tango's weights."""
+    from intempo.model.training.start import tango_weights
+
+    return start if start and not tango_weights(local_model(start)) else None

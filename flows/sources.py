@@ -8,7 +8,8 @@ from pathlib import Path
 from intempo.data_contracts.build_settings import BuildSettings
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.evaluation_settings import CaptionSettings
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.recordings import Edition
+from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Rejection, Source
 from intempo.flows.captioning import caption_tracks
 from intempo.tasks.cache import Memo, local_side
@@ -16,8 +17,10 @@ from intempo.tasks.dataset.folder import WORK_FOLDER
 from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.folder import AudioFolder
 from intempo.tasks.inputs.probe import Probe, apply_probe, locate, probe_batch, probe_key
+from intempo.tasks.musicbench.filter import is_low_quality
+from intempo.tasks.musicbench.split import split_sources
+from intempo.tasks.recordings.splitter import Assignment
 from intempo.tasks.runner import Runner, batches
-from intempo.tasks.split import Assignment, assign_splits
 from intempo.tasks.workers import Loss
 
 Inputs = list[Source | Rejection]
@@ -28,7 +31,7 @@ _FILES_IN_A_PROBE = 100
 def read_inputs(runner: Runner, captions: Path, audio: Path | None) -> Inputs:
     """Quick, and writes nothing: whatever is wrong with the table or the folder stops the run here."""
     sources, rejections = runner.run("read table", partial(read_sources, captions))
-    folder = AudioFolder(audio) if audio else None
+    folder = AudioFolder(audio, named=(source.file for source in sources)) if audio else None
     inputs = [*(locate(source, folder) if folder else source for source in sources), *rejections]
     _usable(inputs)
     return inputs
@@ -52,6 +55,12 @@ def captioned_inputs(runner: Runner, audio: Path, dataset: Path, settings: Build
     return [*sources, *rejections]
 
 
+def passed_over(audio: Path) -> list[str]:
+    """Return a note that names the files of a folder that were not taken for audio, if there are any."""
+    names = AudioFolder(audio).passed_over
+    return [f"{len(names):,} files were passed over as hidden or not audio: {', '.join(names[:5])}"] if names else []
+
+
 def check_audio(runner: Runner, inputs: Inputs, settings: BuildSettings, memo: Memo) -> Inputs:
     def reject(source: Source, loss: Loss) -> dict[str, Probe]:
         return {probe_key(source, settings): {"reason": loss.reason, "detail": loss.detail(source.file)}}
@@ -69,8 +78,16 @@ def check_audio(runner: Runner, inputs: Inputs, settings: BuildSettings, memo: M
     return [*checked, *_rejections(inputs)]
 
 
-def split(runner: Runner, inputs: Inputs, settings: BuildSettings, previous: Manifest | None) -> Assignment:
-    assignment = runner.run("split", partial(assign_splits, _usable(inputs), settings, previous))
+def split(runner: Runner, inputs: Inputs, settings: BuildSettings, earlier: list[Edition]) -> Assignment:
+    sources = [
+        replace(
+            source,
+            low_quality=is_low_quality(source.caption, settings.recipe),
+            signature=source.signature or digest(source.file, source.span),  # a dry run may have no audio
+        )
+        for source in _usable(inputs)
+    ]
+    assignment = runner.run("split", partial(split_sources, sources, earlier, settings))
     return replace(assignment, rejections=_rejections(inputs) + assignment.rejections)
 
 

@@ -1,5 +1,6 @@
 """Train a model, or its predictors, on a dataset. A rerun goes on from the last checkpoint."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,11 +8,16 @@ from typing import Any
 
 from intempo.data_contracts.config_files import load_settings
 from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
+from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.train_settings import LoopSettings, PredictorSettings, TrainSettings
 from intempo.model.training.loop import Log, kept_loss
 from intempo.tasks.mirrors import local_model
+from intempo.tasks.recordings.audio_fingerprint import matching_pairs
+from intempo.tasks.recordings.lineage import inherited_editions, record_training, trained_on, validating_sources
+from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runner import Runner
-from intempo.tasks.training.folder import WORK_FOLDER, training_folder
+from intempo.tasks.training.folder import WORK_FOLDER, TrainingFolder, is_follower, training_folder
 from intempo.tasks.training.processes import in_processes
 from intempo.tasks.training.stages import REPORT_NAME, train_denoiser, train_predictor
 
@@ -41,7 +47,8 @@ def train_model(
             "codec": local_model(settings.codec),
         }
         settings = settings.model_copy(update=sources)
-        train = partial(train_denoiser, dataset, settings, folder)
+        validating = _note_lineage(runner, dataset, folder, inherited_editions(settings.init_from))
+        train = partial(train_denoiser, dataset, validating, settings, folder)
         log = runner.run("train", partial(in_processes, train, settings, runner))
     return summarise_training(runner, "denoiser", out, log, settings)
 
@@ -52,11 +59,26 @@ def train_predictors(
     settings = load_settings(PredictorSettings, config, overrides)
     summaries = {}
     with training_folder(out, "predictors", Manifest.load(dataset).dataset_version, settings) as folder:
+        beside = trained_on(folder.model) if (folder.model / MODEL_CONFIG_NAME).exists() else []
+        validating = _note_lineage(runner, dataset, folder, [], beside)
         for name in ("beats", "chords"):
-            train = partial(train_predictor, name, dataset, settings, folder._replace(part=f"predictors/{name}"))
+            train = partial(
+                train_predictor, name, dataset, validating, settings, folder._replace(part=f"predictors/{name}")
+            )
             log = runner.run(f"train {name}", partial(in_processes, train, settings, runner))
             summaries[name] = summarise_training(runner, f"predictors/{name}", out, log, settings)
     return summaries
+
+
+def _note_lineage(
+    runner: Runner, dataset: Path, folder: TrainingFolder, inherited: list[Edition], beside: Sequence[Edition] = ()
+) -> Collection[str]:
+    """Record what the model is about to be trained on, and return the sources to validate on."""
+    editions = dataset_editions(runner, dataset, Manifest.load(dataset))
+    validating = validating_sources(editions, inherited, matching_pairs)
+    if not is_follower():
+        record_training(folder.model, [*inherited, *beside], editions)
+    return validating
 
 
 def summarise_training(runner: Runner, part: str, out: Path, log: Log, settings: LoopSettings) -> TrainSummary:

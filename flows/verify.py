@@ -9,13 +9,19 @@ from pathlib import Path
 
 from intempo.data_contracts.manifest import MANIFEST_NAME, Manifest
 from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
+from intempo.data_contracts.recordings import RECORDINGS_NAME
 from intempo.data_contracts.seeding import digest
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.dataset.relisten import relisten
 from intempo.tasks.dataset.verify import check_shard
 from intempo.tasks.evaluation.results import Estimate, summarise
+from intempo.tasks.midi.shards import window_editions
+from intempo.tasks.musicbench.split import SPLIT_SUBSETS
+from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
+from intempo.tasks.recordings.leaks import find_leaks
+from intempo.tasks.recordings.ledger import read_editions
+from intempo.tasks.recordings.stored import shard_editions
 from intempo.tasks.runner import Job, Runner
-from intempo.tasks.split import SPLIT_SUBSETS
 
 VARIANTS = 100
 _SPLIT_OF = {"augmented": "train"} | {name: split for split, names in SPLIT_SUBSETS.items() for name in names}
@@ -31,9 +37,8 @@ class Verdict:
 
     def __str__(self) -> str:
         if not self.ok:
-            return "\n".join(
-                [*self.faults, "Building again into the folder replaces any shard that is missing or damaged."]
-            )
+            advice = "Building again into the folder replaces missing or damaged shards, and removes leaked copies."
+            return "\n".join([*self.faults, advice])
         lines = [f"{self.rows:,} rows in {self.shards:,} shards match the manifest and the data contract."]
         heard = [f"  {name:<7}{s.value:4.0f}% of {s.clips}" for name, s in self.labels_followed.items() if s.clips]
         return "\n".join([*lines, "Analysed again, variants sound as their labels say:", *heard] if heard else lines)
@@ -68,6 +73,7 @@ def verify_dataset(runner: Runner, dataset: Path, variants: int) -> Verdict:
     faults += [
         f"{name} is in training and held out" for name in splits["train"] & (splits["test"] | splits["validation"])
     ]
+    faults += _leaks(runner, dataset, manifest)
     unlisted = {f"data/{path.name}" for path in (dataset / "data").glob("*.parquet")}
     unlisted -= {shard.path for shard in manifest.shards}
     faults += [f"{name}: it is not in the manifest, but loaders will read it" for name in unlisted]
@@ -76,6 +82,15 @@ def verify_dataset(runner: Runner, dataset: Path, variants: int) -> Verdict:
     if isinstance(manifest, Manifest) and manifest.rows["augmented"] and variants > 0 and not faults:
         followed = _labels_followed(runner, dataset, manifest, variants)
     return Verdict(not faults, len(manifest.shards), rows.total(), sorted(faults), followed)
+
+
+def _leaks(runner: Runner, dataset: Path, manifest: Manifest | MidiManifest) -> list[str]:
+    listed = read_editions(dataset / RECORDINGS_NAME) or []
+    if isinstance(manifest, Manifest):
+        return find_leaks(shard_editions(runner, dataset, manifest), listed, audio_fingerprint.matching_pairs)
+    # Tokens are coarser than the notes that they came from, so the files' own fingerprints are used where known.
+    stored = window_editions(dataset, {each.signature: each.fingerprint for each in listed})
+    return find_leaks(stored, listed, midi_fingerprint.matching_pairs)
 
 
 def _any_manifest(dataset: Path) -> Manifest | MidiManifest:

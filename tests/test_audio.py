@@ -17,7 +17,6 @@ from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio_io import decode, encode, read_audio, read_tags, read_windows
 from intempo.tasks.augment import render_variant
-from intempo.tasks.inputs.fingerprint import fingerprint, similar_pairs
 from tests.helpers import tone
 
 needs_rubberband = pytest.mark.skipif(not shutil.which("rubberband"), reason="needs the rubberband program")
@@ -224,17 +223,6 @@ def test_a_crescendo_rises_from_its_floor():
     samples = render_variant(Audio(tone(400, 8, 16_000), 16_000), ramp, BuildSettings())
     peaks = [samples[second * 16_000 :][:80].max() for second in (0, 2, 4, 7)]
     assert peaks == pytest.approx([0.1, 0.3, 0.5, 0.5], abs=0.01)
-
-
-def test_copies_of_real_clips_are_recognised_and_nothing_else_is(shared, tmp_path):
-    originals = [read_audio(path) for path in sorted((shared / "data/musiccaps/audio").iterdir())]
-    formats = [("a.mp3", "mp3", 22_050), ("a.aac", "aac", 44_100), ("a.opus", "libopus", 48_000)]
-    copies = [
-        read_audio(transcode(audio, tmp_path / name, codec, rate))
-        for audio, (name, codec, rate) in zip(originals, formats * 16, strict=True)
-    ]
-    pairs = {tuple(sorted(pair)) for pair in similar_pairs([fingerprint(audio) for audio in originals + copies])}
-    assert pairs == {(index, index + 48) for index in range(48)}
 
 
 @pytest.mark.parametrize(("container", "rate", "seconds"), [("OGG", 16_000, 180), ("MP3", 96_000, 2)])

@@ -188,7 +188,7 @@ def test_a_dataset_survives_a_mistaken_build(corpus, copy, dataset, tmp_path):
     with pytest.raises(InputError, match=r"no row is usable \(16 missing\)"):
         api.build(corpus / "captions.csv", tmp_path / "nothing", copy)
     other = write_table(tmp_path / "t.csv", [("other", "starter-00000.flac", "Other")], ("id", "file", "caption"))
-    with pytest.raises(InputError, match="a dataset of other sources"):
+    with pytest.raises(InputError, match="would drop 15 of the dataset's 16 sources"):
         api.build(other, corpus / "audio", copy)
     with pytest.raises(InputError, match="never changes"):
         rebuild(corpus, copy, test_size=4)

@@ -42,10 +42,10 @@ def test_wilsons_interval():
 
 
 def test_fad_on_whispers_encoder_rises_with_noise(corpus):
-    listener, rng = loading.load_listener("openai/whisper-tiny", "embeddings", "cpu"), np.random.default_rng(0)
+    whisper, rng = loading.load_listener("openai/whisper-tiny", "embeddings", "cpu"), np.random.default_rng(0)
     clips = [read_audio(corpus / f"audio/starter-0000{number}.flac").at_rate(16_000) for number in range(4)]
     heard = [
-        [listener.listen(clip + rng.normal(0, level, len(clip)).astype(np.float32)) for clip in clips]
+        [whisper.listen(clip + rng.normal(0, level, len(clip)).astype(np.float32)) for clip in clips]
         for level in (0, 0.003, 0.03, 0.3)
     ]
     distances = [frechet_distance(np.concatenate(each), np.concatenate(heard[0])) for each in heard]

@@ -106,7 +106,7 @@ def test_an_import_keeps_each_source_in_one_split(corpus, tmp_path, capsys):
     manifest = api.import_musicbench(tmp_path, tmp_path / "out", workers=1)
     assert manifest.membership == {"train": ["a"], "validation": ["d"], "test": ["b", "c"]}
     assert manifest.rows["test_a"] == manifest.rows["test_b"] == 2
-    assert [each["reason"] for each in json_lines(tmp_path / "out/rejected.jsonl")] == ["held_out"] * 5
+    assert [each["reason"] for each in json_lines(tmp_path / "out/rejected.jsonl")] == ["held_out_duplicate"] * 5
     assert "Left out 5 rows" in capsys.readouterr().err
 
     write_musicbench(tmp_path, corpus, validation={"data/a.wav": 0})

@@ -68,7 +68,6 @@ def test_a_dataset_grows_and_keeps_its_held_out_rows(dataset, captions, corpus):
     assert api.verify(dataset, workers=1).faults == []
 
 
-@pytest.mark.xfail(reason="needs dataset format 2")
 def test_a_rebuild_keeps_settings_that_are_not_given_again():
     before = held_out_rows("dataset")
     api.build("captions.csv", "music", "dataset", workers=1)
@@ -77,7 +76,6 @@ def test_a_rebuild_keeps_settings_that_are_not_given_again():
     assert held_out_rows("dataset") == before
 
 
-@pytest.mark.xfail(reason="needs dataset format 2")
 def test_held_out_files_keep_their_split_when_renamed_and_converted():
     captions = {row["source_id"]: row["original_caption"] for row in rows_of(Path("dataset"))}
     splits = {subset: sources_in("dataset", subset) for subset in ("train_a", "validation", "test_a")}

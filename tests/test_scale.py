@@ -16,7 +16,7 @@ from intempo.data_contracts.sources import Clip, Source
 from intempo.tasks.cache import cache_folder
 from intempo.tasks.dataset.clips import plan_clips, plan_shards
 from intempo.tasks.folders import exclusive
-from intempo.tasks.split import Member
+from intempo.tasks.musicbench.split import Member
 from tests.helpers import INTEMPO, free_port, rows_of, run, write_table
 from tests.services import kill_tree, ray_cluster, s3_server, started, wait_for
 
@@ -95,7 +95,7 @@ def test_a_cluster_that_is_not_there_is_named(dataset):
 
 def test_one_percent_more_sources_rewrite_about_one_percent_of_the_shards():
     def shards(count, earlier):
-        sources = (Source(str(n), n, str(n), "Music", clips=(Clip(0, 0, 10, str(n), ""),)) for n in range(count))
+        sources = (Source(str(n), n, str(n), "Music", clips=(Clip(0, 0, 10, str(n)),)) for n in range(count))
         clips = [plan_clips(Member(source, "train", True), BuildSettings())[0] for source in sources]
         return plan_shards(clips, [[clip.key for clip in shard.clips] for shard in earlier], BuildSettings())
 

@@ -9,7 +9,7 @@ from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.prompts.stated import Stated, read_controls
-from intempo.data_contracts.sources import is_low_quality
+from intempo.tasks.musicbench.filter import is_low_quality
 from intempo.tasks.starter.compose import compose
 from intempo.tasks.starter.describe import describe
 from intempo.tasks.starter.record import FLAWS
@@ -26,7 +26,7 @@ def test_a_piece_plays_its_chords_and_its_caption_is_true(style, key, flaw, seed
         assert note.pitch % 12 in piece.chords[int(note.start)].pitch_classes
     caption = describe(piece, flaw, Random(seed))
     assert all(instrument.name in caption.lower() for instrument, _ in piece.parts if instrument)
-    assert is_low_quality(caption) == bool(flaw)
+    assert is_low_quality(caption, "default") == bool(flaw)
     assert read_controls(caption) == Stated()
 
 

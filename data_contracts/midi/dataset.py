@@ -28,13 +28,14 @@ WINDOW_SCHEMA = pa.schema(
 
 class MidiManifest(BaseModel):
     format: str = "intempo-midi-dataset"
-    format_version: int = 1
+    format_version: int = 2
     dataset_version: str
     settings: dict[str, Any]
     sources: int
     rejected: int
     rows: dict[str, int]
     shards: list[ShardEntry]
+    inputs: dict[str, str] | None = None  # the table of texts; format 1 did not name it
 
     @classmethod
     def load(cls, dataset: Path) -> Self:

@@ -29,7 +29,7 @@ _SENTENCES = re.compile(r"(?<=[.!?])\s+")
 
 
 def find_ramps(text: str) -> list[Ramp]:
-    """Times come from the same sentence. With none, the ramp covers the whole clip.
+    """Return each crescendo and decrescendo, timed by its sentence, or else over the whole clip.
 
     A start that is counted from the end is negative.
     """

@@ -154,7 +154,7 @@ def _are_chords(text: str, symbols: list[re.Match[str]], harmony: Harmony) -> bo
 
 
 def _cue(text: str, symbol: re.Match[str], harmony: Harmony) -> Literal["key", "chords"] | None:
-    """What the sentence last spoke of. A "key" that already has its value no longer counts."""
+    """Return whether the sentence last spoke of a key or of chords. A "key" that has its value is passed over."""
     before = _sentence_before(text, symbol.start())
     for cue in reversed(list(_CUE.finditer(before))):
         if not cue["key"]:

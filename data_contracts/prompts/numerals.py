@@ -12,7 +12,7 @@ _MINOR_QUALITIES = {"": "m", "7": "m7", "maj7": "mmaj7", "°": "dim"}
 
 
 def numeral_chords(text: str, key: Key) -> tuple[Chord, ...]:
-    """Of the first run of three or more. Degrees are the key's own; a flat is counted from the major scale."""
+    """Return the chords of the first run of three or more numerals. Only a flat counts from the major scale."""
     if not (run := _PROGRESSION.search(text)):
         return ()
     chords = []

@@ -38,7 +38,7 @@ FEATURE_TOPICS = ("chords", "meter", "tempo", "key")
 
 
 def controls_of(features: Features, ramp: Ramp | None, rng: Random) -> Stated:
-    """Tempo is a number or an Italian term, in proportion to the templates of each."""
+    """Return the controls to state. Tempo is a number or an Italian term, in proportion to their templates."""
     controls = Stated(meter=features.meter, key=features.key, chords=features.progression, ramp=ramp)
     if features.bpm is None:
         return controls
@@ -48,7 +48,7 @@ def controls_of(features: Features, ramp: Ramp | None, rng: Random) -> Stated:
 
 
 def blanks(controls: Stated) -> dict[str, Any]:
-    """What the templates are filled with."""
+    """Return the values that fill the templates."""
     rising = bool(controls.ramp and controls.ramp.rising)
     change = "increase" if rising else "decrease"
     return {
@@ -65,7 +65,7 @@ def blanks(controls: Stated) -> dict[str, Any]:
 
 
 def forms(controls: Stated) -> dict[str, str]:
-    """For each topic that has a value, the kind of sentence that states it."""
+    """Return the kind of sentence that states each topic that has a value."""
     candidates = {
         "chords": controls.chords and "chords",
         "meter": controls.meter and "meter",
@@ -93,7 +93,7 @@ def control_sentences(controls: Stated, rng: Random) -> dict[str, str]:
 
 
 def draw_topics(available: list[str], weights: tuple[float, ...], rng: Random) -> list[str]:
-    """0 to 4 features. A volume sentence always stays, as nothing else tells that variant from its source."""
+    """Draw 0 to 4 topics to state. Volume is always kept, as nothing else tells that variant from its source."""
     features = [topic for topic in available if topic in FEATURE_TOPICS]
     count = rng.choices(range(len(weights)), weights)[0]
     chosen = rng.sample(features, min(count, len(features)))

@@ -15,7 +15,7 @@ from intempo.data_contracts.tempo import TERM_BPM, tempo_term
 
 @dataclass(frozen=True)
 class Stated:
-    """None or empty where the text is silent."""
+    """The controls that a text states. Those that it leaves out are None or empty."""
 
     bpm: float | None = None
     tempo_term: str | None = None
@@ -26,12 +26,12 @@ class Stated:
 
     @property
     def tempo(self) -> float | None:
-        """The number, or else one that stands for the term."""
+        """Return the stated BPM, or else one that stands for the stated term."""
         return TERM_BPM.get(self.tempo_term or "") if self.bpm is None else self.bpm
 
 
 def read_controls(text: str) -> Stated:
-    """Of several values the last wins, as control sentences follow the description.
+    """Return the controls that a text states. Of several values the last wins, as control sentences come last.
 
     The exceptions are "A minor or C major", where the first does, and chords, where the longest list does.
     """
@@ -51,7 +51,7 @@ def read_controls(text: str) -> Stated:
 
 
 def changed_controls(original: str, rewritten: str) -> list[str]:
-    """The controls that `rewritten` drops, alters or invents."""
+    """Return the names of the controls that `rewritten` drops, alters or invents."""
     before, after = _claims(original), _claims(rewritten)
     return [name for name in before if before[name] != after[name]]
 

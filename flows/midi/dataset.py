@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,25 @@ from intempo.data_contracts.manifest import MANIFEST_NAME, ShardEntry
 from intempo.data_contracts.midi.dataset import MIDI_SPLITS, PIECES_NAME, MidiManifest, read_pieces
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.midi.settings import MidiBuildSettings
+from intempo.data_contracts.recordings import RECORDINGS_NAME
 from intempo.data_contracts.seeding import digest, rng_for
-from intempo.data_contracts.sources import Rejection
+from intempo.data_contracts.sources import Rejection, Source
 from intempo.tasks.cache import Memo
 from intempo.tasks.dataset.buckets import hash_buckets
+from intempo.tasks.dataset.rebuilding import described_inputs, kept_inputs
 from intempo.tasks.folders import claimed
 from intempo.tasks.inputs.folder import AudioFolder
 from intempo.tasks.midi.pieces import own_caption, study_pieces
-from intempo.tasks.midi.shards import Piece, encode_windows, split_tunes
+from intempo.tasks.midi.shards import Piece, encode_windows, midi_editions, split_pieces
 from intempo.tasks.midi.texts import Listing, read_listings
 from intempo.tasks.midi.wikipedia import Wikipedia
+from intempo.tasks.recordings.ledger import write_editions
+from intempo.tasks.recordings.splitter import check_losses
 from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.storage.outputs import FolderOutputs
 from intempo.tasks.workers import Loss
 
-_REVISION = 1  # raise when the same file would be studied or tokenised otherwise
+_REVISION = 2  # raise when the same file would be studied or tokenised otherwise
 _PIECES_IN_A_SHARD = 256
 
 
@@ -50,12 +55,30 @@ class MidiBuildSummary:
 
 
 def build_midi_dataset(
-    runner: Runner, midi: Path, texts: Path | None, out: Path, config: Path | None, overrides: dict[str, Any]
+    runner: Runner,
+    midi: Path,
+    texts: Path | None,
+    out: Path,
+    config: Path | None,
+    overrides: dict[str, Any],
+    prune: bool = False,
+    overwrite: bool = False,
 ) -> MidiBuildSummary:
-    settings = load_settings(MidiBuildSettings, config, overrides)
+    previous = MidiManifest.load(out) if (out / PIECES_NAME).exists() and (out / MANIFEST_NAME).exists() else None
+    settings = load_settings(MidiBuildSettings, config, overrides, previous.settings if previous else None)
+    published = {piece["md5"]: piece for piece in read_pieces(out)} if previous else {}
+    if (
+        previous
+        and previous.inputs is None
+        and not texts
+        and any(p["text_from"] == "table" for p in published.values())
+    ):
+        raise InputError(f"{out} was built from a table of texts; name it with --texts, this once")
+    (texts,) = kept_inputs({"texts": texts}, (previous and previous.inputs) or {}, out).values()
     folder = AudioFolder(midi, MIDI_SUFFIXES)
     if not folder.tracks:
         raise InputError(f"{midi} holds no MIDI files")
+    FolderOutputs(out, overwrite).check(["rejected.jsonl"])
     with claimed(out, ".intempo-midi", "MIDI dataset") as (local, work), Memo(work / "memo.sqlite") as memo:
         studies = _study(runner, folder, memo)
         rejections = [Rejection(name, 0, **study) for name, study in studies.items() if "reason" in study]
@@ -65,24 +88,35 @@ def build_midi_dataset(
         listings: dict[str, Listing] = {}
         if texts:
             by_md5 = {study["md5"]: name for name, study in usable.items()}
-            listings, unmatched = runner.run("read texts", partial(read_listings, texts, folder, by_md5))
+            listings, unmatched = runner.run("read texts", partial(read_listings, texts, midi, by_md5))
             rejections += unmatched
         found = runner.run("wikipedia", partial(_look_up, runner, listings, settings)) if settings.wikipedia else {}
 
-        earlier = read_pieces(local) if (local / PIECES_NAME).exists() else []
-        splits = split_tunes(
-            {study["tune"] for study in usable.values()},
-            settings.seed,
-            {each["tune"]: each["subset"] for each in earlier},
-        )
+        fingerprints = {study["tune"]: bytes.fromhex(study.pop("fingerprint")) for study in usable.values()}
+        sources = [
+            Source(name, 0, name, "", signature=study["tune"], fingerprint=fingerprints[study["tune"]])
+            for name, study in usable.items()
+        ]
+        earlier = midi_editions(local, fingerprints) if previous else []
+        assignment = runner.run("split", partial(split_pieces, sources, earlier, settings.seed))
+        rejections += assignment.rejections
+        check_losses([] if prune else earlier, replace(assignment, rejections=rejections))
         pieces = []
-        for name, study in usable.items():
-            text, origin = found.get(name) or (listings.get(name, Listing()).text, "table")
+        for name, split in sorted(assignment.splits.items()):
+            study, listed = usable[name], listings.get(name, Listing()).text
+            before = published.get(study["md5"], {})
+            text, origin = found.get(name) or (listed, "table")
+            if not text and before.get("text_from", "").startswith("wikipedia"):  # it is asked only when named
+                text, origin = before["text"], before["text_from"]
             if not text:
                 text, origin = own_caption(study, rng_for(settings.seed, name, "caption")), "notes"
-            pieces.append({"id": name, "subset": splits[study["tune"]], "text": text, "text_from": origin, **study})
+            pieces.append({"id": name, "subset": split, "text": text, "text_from": origin, **study})
         shards = _tokenise(runner, folder.root, pieces, settings, local, memo)
-        manifest = runner.run("publish", partial(_publish, local, shards, pieces, rejections, settings))
+        write_editions(local / RECORDINGS_NAME, assignment.editions)
+        inputs = described_inputs({"texts": texts}, out)
+        lines = "".join(json.dumps(asdict(rejection)) + "\n" for rejection in rejections)
+        FolderOutputs(local, overwrite).write({"rejected.jsonl": lines}).report(runner.note)
+        manifest = runner.run("publish", partial(_publish, local, shards, pieces, rejections, settings, inputs))
     summary = MidiBuildSummary(
         manifest.sources,
         manifest.rejected,
@@ -149,7 +183,12 @@ def _tokenise(
 
 
 def _publish(
-    out: Path, shards: list[ShardEntry], pieces: list[Piece], rejections: list[Rejection], settings: MidiBuildSettings
+    out: Path,
+    shards: list[ShardEntry],
+    pieces: list[Piece],
+    rejections: list[Rejection],
+    settings: MidiBuildSettings,
+    inputs: dict[str, str],
 ) -> MidiManifest:
     manifest = MidiManifest(
         dataset_version=digest([shard.sha256 for shard in shards])[:12],
@@ -160,9 +199,9 @@ def _publish(
             split: sum(each.rows for each in shards if each.path.startswith(f"data/{split}")) for split in MIDI_SPLITS
         },
         shards=shards,
+        inputs=inputs,
     )
-    for name, lines in ((PIECES_NAME, pieces), ("rejected.jsonl", map(asdict, rejections))):
-        write_atomically(out / name, "".join(json.dumps(line) + "\n" for line in lines))
+    write_atomically(out / PIECES_NAME, "".join(json.dumps(piece) + "\n" for piece in pieces))
     write_atomically(out / MANIFEST_NAME, manifest.model_dump_json(indent=1) + "\n")
     current = {out / shard.path for shard in shards}
     for split in MIDI_SPLITS:

@@ -34,7 +34,7 @@ def run_midi_demo(
         outputs.check(outputs.checksums())
 
     texts, midi = make_midi_starter(runner, out / "corpus", pieces or DEMO_PIECES, overwrite)
-    build_midi_dataset(runner, midi, texts, out / "dataset", None, {})
+    build_midi_dataset(runner, midi, texts, out / "dataset", None, {}, prune=overwrite, overwrite=overwrite)
     from intempo.flows.midi.evaluation import evaluate_midi  # slow to import, so not before the first progress shows
     from intempo.flows.midi.training import train_midi_model
 
@@ -44,7 +44,7 @@ def run_midi_demo(
         generate(request, model, folder / f"{name}.mid", source, folder / f"{name}.ogg")["path"]
         for name, (request, source) in requests.items()
     ]
-    results, markdown = evaluate_midi(runner, model, out / "dataset", out / "report", None, 0, "auto")
+    results, markdown = evaluate_midi(runner, model, out / "dataset", out / "report", None, 0, "auto", overwrite)
     return {
         "dataset": str(out.absolute() / "dataset"),
         "model": model,

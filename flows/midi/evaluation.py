@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
 from intempo.data_contracts.seeding import digest
 from intempo.model.devices import pick_device
 from intempo.model.midi.composer import Composer
@@ -16,27 +15,40 @@ from intempo.tasks.cache import cache_folder
 from intempo.tasks.evaluation.results import summarise
 from intempo.tasks.folders import claimed
 from intempo.tasks.midi.evaluation import answer_here, answer_prompts, real_scores, text_perplexities
+from intempo.tasks.midi.shards import midi_editions
 from intempo.tasks.mirrors import local_model
+from intempo.tasks.recordings.lineage import leave_out_heard
+from intempo.tasks.recordings.midi_fingerprint import matching_pairs
 from intempo.tasks.rendering import render
 from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.storage.outputs import Content, FolderOutputs
 
 PROMPTS = 100
 _SHOWN = 6
 
 
 def evaluate_midi(
-    runner: Runner, model: str, dataset: Path, out: Path, prompts: int | None, seed: int, device: str
+    runner: Runner,
+    model: str,
+    dataset: Path,
+    out: Path,
+    prompts: int | None,
+    seed: int,
+    device: str,
+    overwrite: bool = False,
 ) -> tuple[dict[str, Any], str]:
     """Evaluate a MIDI model, and return the results and their summary in Markdown."""
     windows = Windows(dataset, cache_folder() / "encoded", ("test",))
-    held_out = [piece for piece in windows.pieces if piece["subset"] == "test"]
+    folder = local_model(model)
+    heard, notes = leave_out_heard(midi_editions(dataset), "test", {model: folder}, matching_pairs)
+    held_out = [piece for piece in windows.pieces if piece["subset"] == "test" and piece["id"] not in heard]
     if not held_out or (prompts is not None and prompts < 1):
         raise InputError("prompts must be at least 1" if held_out else f"{dataset} has no test pieces")
     pieces = sorted(held_out, key=lambda piece: digest(piece["id"]))[: prompts or PROMPTS]
-    with claimed(out, ".intempo-midi-evaluation", "MIDI evaluation") as (local, _):
-        folder = local_model(model)
+    (outputs := FolderOutputs(out, overwrite)).check(outputs.checksums())
+    with claimed(out, ".intempo-midi-evaluation", "MIDI evaluation", overwrite) as (local, _):
         composer = Composer.from_pretrained(folder, device)
-        perplexity = runner.run("perplexity", partial(text_perplexities, composer.model, windows))
+        perplexity = runner.run("perplexity", partial(text_perplexities, composer.model, windows, heard))
         if pick_device(device).type == "cpu":
             jobs = (
                 Job(f"answer {len(batch)} prompts", partial(answer_prompts, folder, batch, seed), len(batch))
@@ -46,8 +58,6 @@ def evaluate_midi(
         else:  # each worker would put its own copy of the model on the GPU
             answers = runner.run("generate", partial(answer_here, composer, pieces, seed, runner.progress))
         answers.sort(key=lambda answer: answer.piece)
-        for answer in answers:
-            write_atomically(local / "midi" / answer.file_name, answer.midi)
         scores = {"model": [answer.scores for answer in answers], "real pieces": [*map(real_scores, pieces)]}
         systems = {name: {k: asdict(v) for k, v in summarise(each).items()} for name, each in scores.items()}
         results = {
@@ -56,11 +66,15 @@ def evaluate_midi(
             "perplexity": perplexity,
             "control": {name: estimate["value"] for name, estimate in systems["model"].items()},
             "systems": systems,
+            "left_out": sorted(heard),
+            "notes": notes,
             "report": str(out.absolute() / "report.html"),
         }
         lines = ({"file": each.file_name, "prompt": each.prompt, **each.scores} for each in answers)
-        write_atomically(local / "prompts.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
-        write_atomically(local / "report.html", render("midi_evaluation.html", **results, examples=answers[:_SHOWN]))
-        write_atomically(local / "results.json", json.dumps(results, indent=1) + "\n")
+        files: dict[str, Content] = {f"midi/{answer.file_name}": answer.midi for answer in answers}
+        files["prompts.jsonl"] = "".join(json.dumps(line) + "\n" for line in lines)
+        files["report.html"] = render("midi_evaluation.html", **results, examples=answers[:_SHOWN])
+        files["results.json"] = json.dumps(results, indent=1) + "\n"
+        FolderOutputs(local, overwrite).write(files).report(runner.note)
     runner.artifact("midi-evaluation", markdown := render("midi_evaluation.md", **results))
     return results, markdown

@@ -15,9 +15,11 @@ from intempo.model.midi.training import train_midi
 from intempo.model.midi.windows import Windows
 from intempo.model.training.loop import Log
 from intempo.tasks.cache import cache_folder
+from intempo.tasks.midi.shards import midi_editions
 from intempo.tasks.mirrors import local_model
+from intempo.tasks.recordings.lineage import inherited_editions, record_training
 from intempo.tasks.runner import Progress, Runner
-from intempo.tasks.training.folder import TrainingFolder, training_folder
+from intempo.tasks.training.folder import TrainingFolder, is_follower, training_folder
 from intempo.tasks.training.processes import in_processes
 from intempo.tasks.training.stages import reporting
 
@@ -40,6 +42,8 @@ def train_midi_model(
     settings = load_settings(MidiTrainSettings, config, overrides)
     with training_folder(out, "midi", MidiManifest.load(dataset).dataset_version, settings) as folder:
         settings = settings.model_copy(update={"init_from": settings.init_from and local_model(settings.init_from)})
+        if not is_follower():
+            record_training(folder.model, inherited_editions(settings.init_from), midi_editions(dataset))
         runner.run("unpack", partial(Windows, dataset, cache_folder() / "encoded", _SPLITS))
         train = partial(_train, dataset, settings, folder)
         log = runner.run("train", partial(in_processes, train, settings, runner))

@@ -1,5 +1,6 @@
 """Training the beat or the chord predictor."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,7 @@ from intempo.model.training.rows import split_rows, training_shards
 def train_predictor(
     name: Literal["beats", "chords"],
     dataset: Path,
+    validating: Collection[str],
     settings: PredictorSettings,
     out: Path,
     work: Path,
@@ -27,7 +29,7 @@ def train_predictor(
 ) -> Log | None:
     manifest = Manifest.load(dataset)
     labels = CaptionedLabels(training_shards(dataset, manifest))
-    rows = split_rows(labels.source_ids(), manifest)
+    rows = split_rows(labels.source_ids(), validating, manifest)
     torch.manual_seed(settings.seed)
     objective: BeatObjective | ChordObjective
     if name == "beats":

@@ -1,6 +1,6 @@
 """Which rows of a dataset train and which validate."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,33 +8,25 @@ from numpy.typing import NDArray
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.seeding import digest
 
 Rows = NDArray[np.int64]  # pairs of shard and row
 
-_HELD_OUT_ONE_IN = 20
-_MOST_HELD_OUT = 200
-
 
 def training_shards(dataset: Path, manifest: Manifest) -> list[Path]:
-    """Never the test shards."""
+    """Return the training and validation shards, and never those of the test set."""
     if not manifest.shard_paths(dataset, "train"):
         raise InputError(f"{dataset} has no training rows")
     return manifest.shard_paths(dataset, "train") + manifest.shard_paths(dataset, "validation")
 
 
-def split_rows(source_ids: Sequence[Sequence[str]], manifest: Manifest) -> tuple[Rows, Rows]:
-    """`source_ids` has each shard's column. With no validation split, whole sources are held out."""
-    present = sorted({source for column in source_ids for source in column}, key=digest)
-    held_out = set(present) & set(manifest.membership["validation"]) - set(manifest.membership["train"])
-    if not held_out:
-        if len(present) < 2:
-            raise InputError("training needs at least two sources, as one is held out for validation")
-        held_out = set(present[: min(max(1, len(present) // _HELD_OUT_ONE_IN), _MOST_HELD_OUT)])
-    rows = np.concatenate(
-        [
-            np.array([(shard, row, source in held_out) for row, source in enumerate(column)], np.int64)
-            for shard, column in enumerate(source_ids)
-        ]
-    )
-    return rows[rows[:, 2] == 0, :2], rows[rows[:, 2] == 1, :2]
+def split_rows(
+    source_ids: Sequence[Sequence[str]], validating: Collection[str], manifest: Manifest
+) -> tuple[Rows, Rows]:
+    """Return the training rows and the validation rows, given each shard's column of source ids."""
+    trained = set(manifest.membership["train"]) - set(validating)
+
+    def rows_of(sources: Collection[str]) -> Rows:
+        found = (np.flatnonzero([source in sources for source in column]) for column in source_ids)
+        return np.concatenate([np.column_stack([np.full_like(rows, shard), rows]) for shard, rows in enumerate(found)])
+
+    return rows_of(trained), rows_of(validating)

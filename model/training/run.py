@@ -1,7 +1,7 @@
 """One run of diffusion training: encode the shards, fit the denoiser, save the model."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +44,12 @@ class DiffusionRun:
                 encoder.encode(shard, self.encoded[shard])
                 on_shard()
 
-    def train(self, out: Path, work: Path, callbacks: Callbacks) -> Log | None:
+    def train(self, validating: Collection[str], out: Path, work: Path, callbacks: Callbacks) -> Log | None:
         model, settings = self.model, self.settings
         if distributed.is_initialized():
             distributed.barrier()  # the other processes may still be encoding
         shards = [cache.EncodedShard(path) for path in self.encoded.values()]
-        rows = split_rows([shard.source_ids() for shard in shards], self.manifest)
+        rows = split_rows([shard.source_ids() for shard in shards], validating, self.manifest)
         denoiser = model.denoiser
         crop = denoiser.window_frames if denoiser.needs_whole_windows else settings.crop_frames
         objective = DiffusionObjective(denoiser, shards, rows, crop, model.text_encoder.embed(""))

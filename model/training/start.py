@@ -29,9 +29,8 @@ def starting_model(settings: TrainSettings) -> Model:
     torch.manual_seed(settings.seed)
     if not settings.init_from:
         return _new_model(settings, settings.codec)
-    folder = model_folder(settings.init_from, [_TANGO_WEIGHTS])
-    if (folder / _TANGO_WEIGHTS).is_file():
-        return _from_tango(settings, folder / _TANGO_WEIGHTS)
+    if weights := tango_weights(settings.init_from):
+        return _from_tango(settings, weights)
     model = load_model(find_model(settings.init_from))
     config = model.config.denoiser
     if isinstance(config, MuNetConfig) and settings.add_frame_controls and not config.frame_controls:
@@ -40,6 +39,12 @@ def starting_model(settings: TrainSettings) -> Model:
         load_into(denoiser, model.denoiser.state_dict(), settings.init_from, may_lack=("from_controls",))
         model.config, model.denoiser = model.config.model_copy(update={"denoiser": config}), denoiser
     return model
+
+
+def tango_weights(name: str) -> Path | None:
+    """Return the file of Tango's weights that a folder or hub id holds, if it is not a whole model."""
+    weights = model_folder(name, [_TANGO_WEIGHTS]) / _TANGO_WEIGHTS
+    return weights if weights.is_file() else None
 
 
 def _new_model(settings: TrainSettings, codec_name: str) -> Model:

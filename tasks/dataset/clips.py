@@ -9,11 +9,11 @@ from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Clip, Split
 from intempo.tasks.dataset.buckets import hash_buckets
-from intempo.tasks.split import Member
+from intempo.tasks.musicbench.split import Member
 
 # Raise when the same inputs would give other audio or labels, or other captions.
 _AUDIO_REVISION = 1
-_TEXT_REVISION = 1
+_TEXT_REVISION = 2
 
 SHARD_CLIPS = 64
 FILE_PREFIXES: dict[Split, tuple[str, ...]] = {

@@ -55,13 +55,12 @@ def write_descriptions(dataset: Path, files: dict[str, str], overwrite: bool = F
 def publish(
     folder: DatasetFolder,
     shards: list[StoredFile],
-    settings: dict[str, Any],
-    sources: int,
     membership: dict[Split, list[str]],
     rejections: list[Rejection],
-    held_out_audio: dict[str, str] | None = None,
+    facts: dict[str, Any],
     overwrite: bool = False,
 ) -> Publication:
+    """Publish a dataset. `facts` holds the manifest's settings, and any inputs and notes."""
     check_publishable(folder.root, overwrite)
     shards = sorted(shards, key=lambda shard: shard.path.name)
     counts = summed(shard.counts for shard in shards)
@@ -69,14 +68,13 @@ def publish(
     manifest = Manifest(
         origin=folder.origin,
         dataset_version=digest([shard.sha256 for shard in shards])[:12],
-        settings=settings,
         versions={name: version(name) for name in _LIBRARIES} | dict(extractors),
-        sources=sources,
+        sources=len(set().union(*membership.values())),
         rejected=len(rejections),
         rows={subset: counts["subset"][subset] for subset in SUBSET_FILES},
         shards=[ShardEntry(path=f"data/{s.path.name}", rows=s.rows, bytes=s.bytes, sha256=s.sha256) for s in shards],
         membership=membership,
-        held_out_audio=dict(sorted((held_out_audio or {}).items())),
+        **facts,
     )
     rejections = sorted(rejections, key=lambda rejection: rejection.row)
     values = {

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
+from intempo.data_contracts.errors import DamagedParquetError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.files import open_parquet, sha256_of
 from intempo.data_contracts.manifest import SUBSET_FILES, ShardEntry
@@ -42,7 +41,7 @@ def check_shard(dataset: Path, entry: ShardEntry, origin: str) -> ShardCheck:
         try:
             with open_parquet(path) as file:
                 _check_content(file, entry, origin, check)
-        except pa.ArrowException:
+        except DamagedParquetError:
             check.faults.append("it is not a readable Parquet file")
     return check
 

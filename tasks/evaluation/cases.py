@@ -1,5 +1,6 @@
 """What is evaluated: prompts, with the real or generated audio that goes with them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,13 +29,14 @@ class Take:
     error: str | None = None
 
 
-def real_takes(dataset: Path, settings: EvaluationSettings, folder: Path) -> list[Take]:
+def real_takes(dataset: Path, settings: EvaluationSettings, folder: Path, left_out: Collection[str] = ()) -> list[Take]:
     """Write a split's clips into `folder`, and return them as takes."""
     manifest = Manifest.load(dataset)
     shards = manifest.shard_paths(dataset, settings.split)
     if not shards:
         raise InputError(f"{dataset} has no {settings.split} rows")
-    ids = sorted((name for shard in shards for name in open_parquet(shard).read(["id"])["id"].to_pylist()), key=digest)
+    rows = (row for shard in shards for row in open_parquet(shard).read(["id", "source_id"]).to_pylist())
+    ids = sorted((row["id"] for row in rows if row["source_id"] not in left_out), key=digest)
     chosen = set(ids[: settings.max_clips])
     takes = []
     for shard in shards:

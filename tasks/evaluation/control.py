@@ -52,7 +52,7 @@ def relative_key(key: Key) -> Key:
 
 
 def symbols(chords: Sequence[Chord]) -> list[Symbol]:
-    """Root and type. Inversions do not count, so C then C/E is one chord."""
+    """Return each chord's root and type, without repeats. Inversions do not count, so C then C/E is one chord."""
     plain = [(chord.root, chord.quality) for chord in chords]
     return [symbol for index, symbol in enumerate(plain) if not index or symbol != plain[index - 1]]
 
@@ -76,14 +76,14 @@ def longest_common_subsequence(wanted: Sequence[Symbol], got: Sequence[Symbol]) 
 
 
 def beat_f_measure(asked: Sequence[Beat], heard: Sequence[Beat]) -> float:
-    """Within 70 ms, over the whole clip."""
+    """Return the F-measure of the heard beats, within 70 ms, over the whole clip."""
     if not heard:
         return 0.0
     return mir_eval.beat.f_measure(*(np.array([beat.time for beat in beats]) for beats in (asked, heard)))
 
 
 def chord_accuracy(asked: Sequence[ChordSpan], heard: Sequence[ChordSpan]) -> float:
-    """The share of the asked chords' time in which the root and the third are right: mir_eval's `thirds`."""
+    """Return the share of the asked chords' time in which the root and the third are right: mir_eval's `thirds`."""
     right = sum(
         max(0.0, min(wanted.end, got.end) - max(wanted.start, got.start))
         for wanted in asked

@@ -14,7 +14,7 @@ _RESAMPLES = 50
 
 
 def frechet_distance(first: Vectors, second: Vectors) -> float:
-    """Between Gaussians fitted to each.
+    """Return the Fréchet distance between Gaussians fitted to two sets of embeddings.
 
     With covariances A'A and B'B, the trace of the root of their product is the sum of the singular values of AB'.
     That needs no matrix root, so it holds with fewer clips than dimensions, where the usual way goes negative.
@@ -27,13 +27,13 @@ def frechet_distance(first: Vectors, second: Vectors) -> float:
 
 
 def kl_divergence(real_logits: Vectors, generated_logits: Vectors) -> float:
-    """KL(real, generated) of the softmax over a classifier's labels."""
+    """Return KL(real, generated) of the softmax over a classifier's labels."""
     real, generated = (log_softmax(each.astype(np.float64).mean(axis=0)) for each in (real_logits, generated_logits))
     return max(0.0, float((np.exp(real) * (real - generated)).sum()))
 
 
 def frechet_estimate(generated: Sequence[Vectors], real: Sequence[Vectors], model: str) -> Estimate:
-    """The interval comes from resampling whole clips."""
+    """Return the Fréchet distance, with an interval from resampling whole clips."""
     if min(len(generated), len(real)) < 2:
         return Estimate(model=model, missing="it needs at least two clips on each side")
     rng = np.random.default_rng(0)

@@ -58,7 +58,7 @@ class ModelUnderTest:
 
     def predictor_scores(self, real: list[Take]) -> list[Scores]:
         """The predictors' own guesses against the real clips' labels. Empty if the model has none."""
-        predictors = StoredPredictors(self._folder)
+        predictors = StoredPredictors(self._folder, self._settings.device)
         if not predictors.beats:
             return []
         scores = []

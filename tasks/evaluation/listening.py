@@ -41,7 +41,7 @@ class Trial(NamedTuple):
     take: Take
 
     def flac(self) -> bytes:
-        """At one rate and level, as either would give a system away."""
+        """Return the clip as FLAC at a fixed rate and level, as either could give its system away."""
         assert self.take.path
         samples = read_audio(self.take.path, Span(0, _LONGEST_SECONDS)).at_rate(_RATE)
         return encode(below_ceiling(samples * np.float32(_LEVEL / max(float(samples.std()), 1e-3))), _RATE)
@@ -94,7 +94,7 @@ class ListeningTest:
             os.fsync(file.fileno())
 
     def answers(self) -> dict[tuple[Listener, str, str], dict[str, int]]:
-        """By listener, system and prompt. The last answer to a question counts."""
+        """Return the ratings by listener, system and prompt. The last answer to a question counts."""
         answers: dict[tuple[Listener, str, str], dict[str, int]] = defaultdict(dict)
         for line in self.ratings.read_bytes().splitlines() if self.ratings.exists() else ():
             try:
@@ -112,7 +112,7 @@ class ListeningTest:
         return next((number for number, count in enumerate(counts) if count < wanted), None)
 
     def results(self, test: str) -> dict[str, Any]:
-        """Means, and t-tests paired by listener and prompt, with Holm's correction over the whole table."""
+        """Return the means, and t-tests paired by listener and prompt, with Holm's correction over the whole table."""
         ratings: dict[tuple[str, str], dict[tuple[str, str], int]] = defaultdict(dict)
         for (listener, system, id_), answers in self.answers().items():
             for question, rating in answers.items() if listener.test == test else ():

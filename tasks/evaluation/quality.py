@@ -19,7 +19,7 @@ Systems = dict[str, list[Take]]
 def quality_scores(
     systems: Systems, real_name: str, settings: EvaluationSettings, progress: Progress
 ) -> dict[str, dict[str, Estimate]]:
-    """By system and metric. The real audio's own distance is between its two halves: the floor at this size."""
+    """Return estimates by system and metric. The real audio is scored half against half, as a floor for its size."""
     systems = {name: [take for take in takes if take.path] for name, takes in systems.items()}
     models = {"FD": settings.fd_model, "FAD": settings.fad_model, "KL": settings.kl_model, "CLAP": settings.clap_model}
     results: dict[str, dict[str, Estimate]] = {name: {} for name in systems}
@@ -44,18 +44,18 @@ def _measure(
 ) -> dict[str, Estimate]:
     from intempo.tasks.listeners.loading import load_listener  # PyTorch
 
-    listener = load_listener(model, "logits" if metric == "KL" else "embeddings", device)
-    if metric == "CLAP" and not listener.embed_text:
+    audio_model = load_listener(model, "logits" if metric == "KL" else "embeddings", device)
+    if metric == "CLAP" and not audio_model.embed_text:
         raise InputError(f"{model} is not a CLAP model")
     heard: dict[str, dict[str, Vectors]] = {name: {} for name in systems}
     with progress(metric, sum(map(len, systems.values())), "clip") as advance:
         for name, takes in systems.items():
             for take in takes:
                 assert isinstance(take.path, Path)
-                heard[name][take.id] = listener.listen(read_audio(take.path).at_rate(listener.rate))
+                heard[name][take.id] = audio_model.listen(read_audio(take.path).at_rate(audio_model.rate))
                 advance(1)
-    if listener.embed_text and metric == "CLAP":
-        return {name: _text_match(takes, heard[name], listener.embed_text, model) for name, takes in systems.items()}
+    if audio_model.embed_text and metric == "CLAP":
+        return {name: _text_match(takes, heard[name], audio_model.embed_text, model) for name, takes in systems.items()}
     real = heard[real_name]
     if metric == "KL":
         return {

@@ -42,7 +42,7 @@ def write_results(
     outputs: FolderOutputs,
     shown_as: Path,
     systems: list[SystemResult],
-    settings: dict[str, Any],
+    facts: dict[str, Any],
     note: Callable[[str], None],
 ) -> tuple[dict[str, Any], str]:
     """Write the files, and return the results and a Markdown summary. `clips` and `control` are the first system's."""
@@ -62,7 +62,7 @@ def write_results(
         "clips": len(systems[0].takes),
         "control": {name: estimate.value for name, estimate in systems[0].control.items()},
         "systems": described,
-        "settings": settings,
+        **facts,
         "report": str(shown_as / "report.html"),
     }
     rows = [
@@ -74,14 +74,14 @@ def write_results(
     table = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows, _CLIPS_SCHEMA), table)
     examples = {system.name: _examples(system) for system in systems if system.name != REAL}
-    page = render("evaluation.html", systems=described, examples=examples)
+    page = render("evaluation.html", systems=described, examples=examples, **facts)
     files: dict[str, Content] = {
         CLIPS_NAME: table.getvalue(),
         "report.html": page,
         "results.json": json.dumps(results, indent=1) + "\n",
     }
     outputs.write(files).report(note)
-    return results, render("evaluation.md", systems=described)
+    return results, render("evaluation.md", systems=described, **facts)
 
 
 def saved_takes(out: Path) -> dict[str, list[Take]]:

@@ -34,7 +34,7 @@ class ScoredTake:
 
     @property
     def overall(self) -> float | None:
-        """The mean of the paper's metrics that apply."""
+        """Return the mean of the paper's metrics that apply."""
         known = [score for name in PAPER_METRICS if (score := self.scores[name]) is not None]
         return fmean(known) if known else None
 
@@ -52,7 +52,7 @@ class SystemResult:
 
 
 def score_take(take: Take, heard: Features) -> ScoredTake:
-    """A take answers for what its prompt states. Where it is known when each beat and chord was due, for that too."""
+    """Score a take on what its prompt states, and on the timing of its beats and chords where that is known."""
     stated = read_controls(take.prompt)
     chords = tuple(ChordSpan(index, index + 1, chord) for index, chord in enumerate(stated.chords))
     asked = Features(stated.tempo, stated.meter, stated.key, chords=chords)
@@ -68,7 +68,10 @@ def summarise(scores: Sequence[Scores]) -> dict[str, Estimate]:
 
 
 def percentage(scores: Sequence[float]) -> Estimate:
-    """With Wilson's interval, which is honest at 0 and 100, and on the wide side for scores between."""
+    """Return the mean score with Wilson's interval, which holds at 0 and 100 and is wide for scores between.
+
+    SciPy's takes only whole counts, and these scores may be fractions.
+    """
     if not scores:
         return Estimate(missing="no clip has this to follow")
     share, spread = fmean(scores) / 100, Z_95**2 / len(scores)

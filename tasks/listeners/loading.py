@@ -1,4 +1,4 @@
-"""A listener by name: `panns`, `vggish`, or an audio model that transformers can load."""
+"""Load an audio model by name: `panns`, `vggish`, or one that transformers can load."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _PAPER_WINDOW_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Listener:
+class AudioModel:
     rate: int
     network: Callable[[Samples], Tensor]
     window_seconds: float
@@ -46,12 +46,12 @@ class Listener:
         return torch.cat([self.network(window) for window in windows]).float().cpu().numpy()
 
 
-def load_listener(name: str, output: Output, device: str) -> Listener:
+def load_listener(name: str, output: Output, device: str) -> AudioModel:
     where = pick_device(device)
-    return _paper_listener(name, output, where) if name in WEIGHT_URLS else _hub_listener(name, output, where)
+    return _paper_model(name, output, where) if name in WEIGHT_URLS else _hub_model(name, output, where)
 
 
-def _paper_listener(name: str, output: Output, device: torch.device) -> Listener:
+def _paper_model(name: str, output: Output, device: torch.device) -> AudioModel:
     if name == "vggish" and output == "logits":
         raise InputError("vggish is not a classifier")
     path = cache_folder() / f"{name}.pth"
@@ -74,10 +74,10 @@ def _paper_listener(name: str, output: Output, device: torch.device) -> Listener
             samples = np.pad(samples - samples.mean(), (0, max(0, 2 * paper_networks.RATE - len(samples))))
         return head(network(torch.from_numpy(samples).to(device)))
 
-    return Listener(paper_networks.RATE, hear, _PAPER_WINDOW_SECONDS)
+    return AudioModel(paper_networks.RATE, hear, _PAPER_WINDOW_SECONDS)
 
 
-def _hub_listener(name: str, output: Output, device: torch.device) -> Listener:
+def _hub_model(name: str, output: Output, device: torch.device) -> AudioModel:
     extractor = load_pretrained(AutoFeatureExtractor, name)
     kind = AutoModelForAudioClassification if output == "logits" else AutoModel
     model, loaded = load_pretrained(kind, name, dtype=torch.float32, output_loading_info=True)
@@ -104,7 +104,7 @@ def _hub_listener(name: str, output: Output, device: torch.device) -> Listener:
 
     embed_text = _clap_text(model, load_pretrained(AutoTokenizer, name)) if family == "clap" else None
     labels = tuple(label for _, label in sorted(model.config.id2label.items())) if output == "logits" else ()
-    return Listener(rate, network, _HUB_WINDOW_SECONDS, labels, embed_text)
+    return AudioModel(rate, network, _HUB_WINDOW_SECONDS, labels, embed_text)
 
 
 def _clap_text(model: Any, tokenizer: Any) -> Callable[[str], np.ndarray]:

@@ -1,4 +1,4 @@
-"""The paper's two listeners: PANNs' CNN14 at 16 kHz (Kong et al. 2020) and VGGish (Hershey et al. 2017).
+"""The paper's two audio networks: PANNs' CNN14 at 16 kHz (Kong et al. 2020) and VGGish (Hershey et al. 2017).
 
 The libraries that wrap them need NumPy 1, so the networks are declared here, under their weights' own names.
 """
@@ -34,7 +34,7 @@ class Cnn14(nn.Module):
         self._filters = torch.from_numpy(mel_filter_bank(257, 64, 50, 8000, RATE, "slaney", "slaney")).float()
 
     def forward(self, wave: Tensor) -> Tensor:
-        """One embedding for the clip. `fc_audioset` turns it into logits."""
+        """Return one embedding for the clip. `fc_audioset` turns it into logits."""
         power = torch.stft(wave, 512, 160, window=torch.hann_window(512).to(wave), return_complex=True).abs().square()
         decibels = 10 * (self._filters.to(wave).T @ power).clamp(min=1e-10).log10()
         image = self.bn0(decibels[None, :, :, None]).transpose(1, 3)
@@ -63,7 +63,7 @@ class Vggish(nn.Module):
         self._filters = torch.from_numpy(np.asarray(filters)).float()
 
     def forward(self, wave: Tensor) -> Tensor:
-        """One embedding for each 0.96 s."""
+        """Return one embedding for each 0.96 s."""
         magnitudes = torch.fft.rfft(wave.unfold(0, 400, 160) * torch.hann_window(400).to(wave), 512).abs()
         patches = (magnitudes @ self._filters.to(wave) + 0.01).log().unfold(0, 96, 96).mT[:, None]
         return self.embeddings(self.features(patches).permute(0, 2, 3, 1).flatten(1))

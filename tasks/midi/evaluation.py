@@ -1,5 +1,6 @@
 """Score a MIDI model: its perplexity with and without text, and its answers to prompts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -51,11 +52,12 @@ class Answer:
         return parse_midi(self.midi).score
 
 
-def text_perplexities(model: MidiModel, windows: Windows) -> dict[str, Any]:
+def text_perplexities(model: MidiModel, windows: Windows, left_out: Collection[str] = ()) -> dict[str, Any]:
     """Return the test pieces' perplexity given their own text, another's and none, and the paired gain."""
     if model.config.steady != windows.manifest.steady and model.config.provenance:
         return {"missing": "the model was trained under the other recipe, so its tokens do not compare"}
     numbers = [number for number, piece in enumerate(windows.pieces) if piece["subset"] == "test"]
+    numbers = [number for number in numbers if windows.pieces[number]["id"] not in left_out]
     numbers = sorted(numbers, key=lambda number: digest(windows.pieces[number]["id"]))[:_MOST_PIECES]
     texts = model.embed([windows.pieces[number]["text"] for number in numbers])
     variants = {"own text": texts, "shuffled text": texts.roll(1, dims=0), "no text": torch.zeros_like(texts)}

@@ -18,8 +18,10 @@ from intempo.data_contracts.midi.tokens import Events, Frame
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, listed
 from intempo.data_contracts.tempo import pace_word
 from intempo.tasks.analysis.midi import written_rhythm
+from intempo.tasks.inputs.folder import check_track
 from intempo.tasks.midi.judging import heard_features, is_playing
 from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.recordings.midi_fingerprint import fingerprint
 from intempo.tasks.watchdog import still_working
 
 # A piece is tokenised once for each of these. The paper's ten are the Anticipatory Music Transformer's.
@@ -39,6 +41,7 @@ def study_pieces(folder: Path, names: list[str]) -> dict[str, dict[str, Any]]:
 def _study(path: Path) -> dict[str, Any]:
     still_working()
     try:
+        check_track(path)
         score = read_midi(path).score
     except UnusableAudioError as error:
         return {"reason": error.reason, "detail": error.detail}
@@ -50,6 +53,7 @@ def _study(path: Path) -> dict[str, Any]:
         | {
             "md5": hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest(),  # MetaMIDI's name for a file
             "tune": hashlib.sha256(tune.tobytes()).hexdigest()[:16],  # the same at any tempo and with any instruments
+            "fingerprint": fingerprint(score).hex(),
             "seconds": round(score.duration, 2),
             "instruments": score.instruments,
             "playing": [program for program in score.instruments if is_playing(score, program)],

@@ -1,6 +1,8 @@
 """Write pieces' windows as a shard, and split pieces."""
 
 import io
+from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -8,26 +10,52 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.files import open_parquet
 from intempo.data_contracts.manifest import ShardEntry
-from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA
+from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA, MidiManifest, read_pieces
 from intempo.data_contracts.midi.settings import MidiBuildSettings
-from intempo.data_contracts.seeding import digest, rng_for
+from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
+from intempo.data_contracts.seeding import rng_for
+from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.midi.pieces import piece_windows
 from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.recordings.ledger import read_editions
+from intempo.tasks.recordings.midi_fingerprint import fingerprint_of_window, matching_pairs
+from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits, grouped
 
 Piece = dict[str, Any]  # a line of pieces.jsonl
-_SHARES = {"test": 0.1, "validation": 0.05}
+_SHARES: dict[Split, float] = {"test": 0.1, "validation": 0.05}
 
 
-def split_tunes(tunes: set[str], seed: int, earlier: dict[str, str]) -> dict[str, str]:
-    """Copies of a piece share a tune, and so a split. A tune keeps the split that an earlier build gave it."""
-    places = {tune: int(digest(seed, tune), 16) / 16**32 for tune in tunes - earlier.keys()}
-    free, splits, limit = sorted(places, key=places.__getitem__, reverse=True), dict(earlier), 0.0
-    for split, share in _SHARES.items():
-        limit += share
-        while len(free) > (not earlier) and (places[free[-1]] < limit or split not in splits.values()):
-            splits[free.pop()] = split
-    return splits | dict.fromkeys(free, "train")
+def split_pieces(pieces: list[Source], earlier: list[Edition], seed: int) -> Assignment:
+    """Hold out a tenth of the pieces for testing and a twentieth for validation. Both grow with the dataset."""
+    quotas = {split: Quota(max(1, round(share * len(pieces))), grows=True) for split, share in _SHARES.items()}
+    return assign_splits(pieces, earlier, matching_pairs, quotas, seed)
+
+
+def midi_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list[Edition]:
+    """Return what a dataset knows of its pieces. One that lists none is fingerprinted from its tokens."""
+    listed = read_editions(dataset / RECORDINGS_NAME)
+    return window_editions(dataset, fingerprints) if listed is None else listed
+
+
+def window_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list[Edition]:
+    """Return an edition for each tune of each split. `fingerprints` has those of files that are at hand, by tune."""
+    openings: dict[str, list[int]] = {}
+    for shard in MidiManifest.load(dataset).shards:
+        with suppress(InputError), open_parquet(dataset / shard.path) as file:  # a build mends a damaged shard
+            for group in range(file.num_row_groups):
+                for row in file.read_row_group(group, ["piece", "tokens"]).slice(0, 1).to_pylist():
+                    openings[row["piece"]] = row["tokens"]
+    editions: dict[tuple[str, str], Edition] = {}
+    for piece in read_pieces(dataset):
+        tune, split, opening = piece["tune"], piece["subset"], openings.get(piece["id"])
+        fingerprint = fingerprints.get(tune) or (fingerprint_of_window(opening) if opening else b"")
+        edition = editions.setdefault((tune, split), Edition(tune, fingerprint, tune, split, [], [], 0))
+        edition.sources.append(piece["id"])
+        edition.places += split != "train"
+    return grouped(list(editions.values()), matching_pairs)
 
 
 def encode_windows(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
+from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Rejection
 from intempo.tasks.inputs.captions_table import CAPTION_COLUMN, FILE_COLUMN, plain_text, relative_name
 from intempo.tasks.inputs.folder import AudioFolder
@@ -30,13 +31,13 @@ class Listing:
         return " ".join(dict.fromkeys(self.texts))[:MAX_CAPTION_CHARACTERS]
 
 
-def read_listings(
-    table: Path, folder: AudioFolder, by_md5: dict[str, str]
-) -> tuple[dict[str, Listing], list[Rejection]]:
+def read_listings(table: Path, midi: Path, by_md5: dict[str, str]) -> tuple[dict[str, Listing], list[Rejection]]:
     """By file. Rows may name a file by its MD5, and several rows may name one file."""
     listings: dict[str, Listing] = defaultdict(Listing)
     rejections = []
-    for number, cells in _metamidi_rows(table, by_md5) or read_table(table, _COLUMNS, [("file",), ("text", "mbid")]):
+    rows = _metamidi_rows(table, by_md5) or read_table(table, _COLUMNS, [("file",), ("text", "mbid")])
+    folder = AudioFolder(midi, MIDI_SUFFIXES, named=[relative_name(cells["file"]) for _, cells in rows])
+    for number, cells in rows:
         name = relative_name(cells["file"])
         try:
             listing = listings[by_md5.get(name.lower()) or folder.name_of(folder.find(name))]

@@ -19,7 +19,7 @@ _MOST_RECORDINGS = 3  # MetaMIDI matches some files to dozens
 
 
 class Wikipedia:
-    """One request at a time, paced for each service. Every answer is cached for the user."""
+    """A client that makes one request at a time, paces each service, and caches every answer for the user."""
 
     def __init__(self, settings: WikipediaSettings) -> None:
         self._settings = settings
@@ -36,7 +36,7 @@ class Wikipedia:
         self._memo.__exit__()
 
     def text_about(self, recordings: list[str]) -> tuple[str, str] | None:
-        """The article's opening section, and whether it is about the `song` or the `artist`."""
+        """Return an article's opening section, and whether it is about the `song` or the `artist`."""
         for subject, entity in self._entities(recordings[:_MOST_RECORDINGS]):
             for title in self._titles(entity):
                 query = {"action": "query", "prop": "extracts", "exintro": 1, "explaintext": 1, "redirects": 1}

@@ -14,12 +14,13 @@ from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.seeding import digest
-from intempo.data_contracts.sources import Rejection, is_low_quality
+from intempo.data_contracts.sources import Rejection
 from intempo.tasks.audio_io import encode, read_audio
 from intempo.tasks.dataset.clips import audio_name
 from intempo.tasks.dataset.store import StoredFile, StoreWriter
 from intempo.tasks.inputs.folder import AudioFolder
 from intempo.tasks.inputs.table import read_records
+from intempo.tasks.musicbench.filter import is_low_quality
 from intempo.tasks.musicbench_json.fields import FILE_NAMES, SENTENCE_FIELDS, from_fields
 
 _ORIGINAL = re.compile(r"(?P<source>.+?)(?:@(?P<clip>\d+))?")
@@ -46,11 +47,12 @@ def read_foreign_rows(folder: Path, audio: Path) -> tuple[ClipsByPrefix, list[Re
     present = {prefix: folder / name for prefix, name in FILE_NAMES.items() if (folder / name).is_file()}
     if not present:
         raise InputError(f"{folder} holds none of {', '.join(FILE_NAMES.values())}")
-    files = AudioFolder(audio)
+    tables = {prefix: read_records(path) for prefix, path in present.items()}
+    files = AudioFolder(audio, named=(str(record.get("location")) for rows in tables.values() for _, record in rows))
     by_prefix, rejections = {}, []
     for prefix, path in present.items():
         clips: dict[tuple[str, int], list[ForeignRow]] = defaultdict(list)
-        for number, record in read_records(path):
+        for number, record in tables[prefix]:
             location = record.get("location")
             if not isinstance(location, str) or not isinstance(record.get("main_caption"), str):
                 raise InputError(f"{path}, row {number}: a MusicBench row needs a location and a main_caption")
@@ -130,7 +132,7 @@ def _clip_records(rows: list[ForeignRow], sample_rate: int, rejections: list[Rej
                 "caption": caption,
                 "enriched_caption": row.record.get("alt_caption"),
                 "control_sentences": {topic: row.record.get(field) or None for topic, field in SENTENCE_FIELDS.items()},
-                "low_quality": is_low_quality(records[0]["caption"] if records else caption),
+                "low_quality": is_low_quality(records[0]["caption"] if records else caption, "paper"),
                 "is_audioset_eval": row.record.get("is_audioset_eval_mcaps"),
                 "source_id": row.source_id,
                 "clip": row.clip,

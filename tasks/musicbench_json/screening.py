@@ -63,7 +63,9 @@ def without_leaks(by_prefix: ClipsByPrefix, files: dict[str, AudioFile]) -> tupl
         for prefix, rows in clips:
             if twin := leaked.get(rows[0].source_id):
                 detail = f"{FILE_NAMES[prefix]}: its source is held out as {twin}"
-                rejections += [Rejection(row.record["location"], row.number, "held_out", detail) for row in rows]
+                rejections += [
+                    Rejection(row.record["location"], row.number, "held_out_duplicate", detail) for row in rows
+                ]
             else:
                 kept.setdefault(prefix, []).append(rows)
         taken = {mark: f"{row.record['location']} in {FILE_NAMES[prefix]}" for mark, row, prefix in marks} | taken

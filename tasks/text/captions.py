@@ -15,7 +15,7 @@ from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Source
 from intempo.tasks.dataset.clips import PlannedClip, PlannedShard
 from intempo.tasks.dataset.store import ClipLocation, read_clips
-from intempo.tasks.split import SPLIT_SUBSETS
+from intempo.tasks.musicbench.split import SPLIT_SUBSETS
 
 Rephraser = Literal["none", "rules", "llm", "unfaithful", "unanswered"]
 
@@ -59,7 +59,7 @@ class CaptionedRow:
 def caption_shard(
     shard: PlannedShard, locations: list[ClipLocation], settings: BuildSettings
 ) -> list[list[CaptionedRow]]:
-    """The rows of each of the shard's clips."""
+    """Return the captioned rows of each of the shard's clips."""
     return [
         [row for row in caption_clip(clip, labels.to_pylist(), settings) if SUBSET_FILES[row.subset] == shard.prefix]
         for clip, labels in zip(shard.clips, read_clips(locations, _LABEL_COLUMNS), strict=True)

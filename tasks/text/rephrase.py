@@ -10,7 +10,7 @@ from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
 from intempo.data_contracts.build_settings import BuildSettings, Recipe
 from intempo.data_contracts.prompts.stated import changed_controls
 from intempo.data_contracts.seeding import rng_for
-from intempo.tasks.split import Member
+from intempo.tasks.musicbench.split import Member
 from intempo.tasks.text.captions import CaptionedRow, Rephraser
 from intempo.tasks.text.language_model import LanguageModel, UnansweredError
 from intempo.tasks.text.rules import reword
@@ -61,7 +61,7 @@ def rephrase_shard(
 
 
 def is_faithful(caption: str, reply: str) -> bool:
-    """The same controls, and recognisably the same subject: a refusal has no controls to get wrong."""
+    """Return whether a reply keeps a caption's controls and its subject. A refusal could pass on controls alone."""
     words, reply_words = ({word[:5] for word in re.findall(r"\w{4,}", text.lower())} for text in (caption, reply))
     return (
         len(words & reply_words) >= _LEAST_SHARED_WORDS * len(words)
@@ -94,7 +94,7 @@ def _by_model(model: LanguageModel, recipe: Recipe, caption: str) -> tuple[str |
 
 
 def estimate_tokens(members: Iterable[Member], settings: BuildSettings) -> TokenEstimate:
-    """What a language model would be sent, with an empty cache and no retries."""
+    """Estimate what a language model would be sent, with an empty cache and no retries."""
     weights = settings.sentence_weights
     mean_sentences = sum(count * weight for count, weight in enumerate(weights)) / sum(weights)
     requests = caption_tokens = 0.0

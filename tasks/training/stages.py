@@ -1,7 +1,7 @@
 """The training stages, with their progress, curves and samples."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -24,7 +24,9 @@ REPORT_NAME = "report.html"
 _PLOT_WIDTH, _PLOT_HEIGHT = 700, 260
 
 
-def train_denoiser(dataset: Path, settings: TrainSettings, folder: TrainingFolder, progress: Progress) -> Log | None:
+def train_denoiser(
+    dataset: Path, validating: Collection[str], settings: TrainSettings, folder: TrainingFolder, progress: Progress
+) -> Log | None:
     run = DiffusionRun(dataset, settings, cache_folder() / "encoded")
     if shards := run.unencoded():
         with progress("encode", len(shards), "shard") as advance:
@@ -40,12 +42,13 @@ def train_denoiser(dataset: Path, settings: TrainSettings, folder: TrainingFolde
         return [plan.text for plan in run.sample_plans]
 
     with reporting(progress, "train", settings.steps, folder, write_samples) as callbacks:
-        return run.train(folder.model, folder.work, callbacks)
+        return run.train(validating, folder.model, folder.work, callbacks)
 
 
 def train_predictor(
     name: Literal["beats", "chords"],
     dataset: Path,
+    validating: Collection[str],
     settings: PredictorSettings,
     folder: TrainingFolder,
     progress: Progress,
@@ -53,7 +56,7 @@ def train_predictor(
     from intempo.model.training import predictors
 
     with reporting(progress, f"train {name}", settings.steps, folder) as callbacks:
-        return predictors.train_predictor(name, dataset, settings, folder.model, folder.work, callbacks)
+        return predictors.train_predictor(name, dataset, validating, settings, folder.model, folder.work, callbacks)
 
 
 @contextmanager
