@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from intempo.app.running import runner_for
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.locations import Location, location, optional_location
+from intempo.tasks.storage.locations import Location, location, optional_location
 
 if TYPE_CHECKING:
-    from intempo.data_contracts.build_settings import Recipe
+    from intempo.data_contracts.settings.build import Recipe
     from intempo.data_contracts.manifest import Manifest
     from intempo.data_contracts.plan import Plan
     from intempo.flows.demo import DemoSummary
@@ -64,8 +64,8 @@ def analyze(
     files: Location | Iterable[Location], recipe: Recipe = "default", *, workers: int | None = None
 ) -> list[dict[str, Any]]:
     """Return each file's `path` with its features, or with an `error`."""
-    from intempo.data_contracts.build_settings import BuildSettings
-    from intempo.data_contracts.config_files import load_settings
+    from intempo.data_contracts.settings.build import BuildSettings
+    from intempo.data_contracts.settings.base import load_settings
     from intempo.flows.analyze import analyze_files
 
     recipe = load_settings(BuildSettings, None, {"recipe": recipe}).recipe
@@ -86,7 +86,7 @@ def fetch(
 ) -> FetchSummary:
     """Download the clips of a MusicCaps table from YouTube, or from `url`, which holds `{id}`."""
     from intempo.flows.fetch import fetch_audio
-    from intempo.tasks.fetch import YOUTUBE
+    from intempo.tasks.inputs.fetch import YOUTUBE
 
     with runner_for(workers) as runner:
         return fetch_audio(
@@ -125,8 +125,8 @@ def import_musicbench(
 
     By default a new dataset has the highest sample rate among its files, and an earlier one keeps its own.
     """
-    from intempo.data_contracts.build_settings import BuildSettings
-    from intempo.data_contracts.config_files import load_settings
+    from intempo.data_contracts.settings.build import BuildSettings
+    from intempo.data_contracts.settings.base import load_settings
     from intempo.flows.exchange import import_dataset
 
     if sample_rate is not None:
@@ -265,7 +265,7 @@ def retrain(*, config: Location | None = None, workers: int | None = None, **set
 
 def rollback(folder: Location, to: str | None = None) -> str:
     """Make an earlier model of a retraining folder the current one, and return its name."""
-    from intempo.tasks.registry import Registry
+    from intempo.tasks.training.registry import Registry
 
     return Registry(location(folder)).roll_back(to)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from intempo.app.running import runner_for
-from intempo.data_contracts.locations import Location, location, optional_location
+from intempo.tasks.storage.locations import Location, location, optional_location
 
 if TYPE_CHECKING:
     from intempo.flows.midi.dataset import MidiBuildSummary

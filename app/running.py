@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from intempo.tasks.runner import Runner
+    from intempo.tasks.runtime.runner import Runner
 
 
 def runner_for(workers: int | None = None) -> Runner:
-    from intempo.tasks.ray_runner import RayRunner
-    from intempo.tasks.runner import LocalRunner, ray_address
+    from intempo.tasks.runtime.ray_runner import RayRunner
+    from intempo.tasks.runtime.runner import LocalRunner, ray_address
 
     return RayRunner(address, workers) if (address := ray_address()) else LocalRunner(workers)

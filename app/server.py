@@ -15,7 +15,7 @@ import yaml
 
 from intempo.app.ports import HOST, listen_on
 from intempo.data_contracts.errors import IntempoError
-from intempo.tasks.cache import cache_folder
+from intempo.tasks.storage.cache import cache_folder
 
 _START_SECONDS = 180
 _STOP_SECONDS = 15

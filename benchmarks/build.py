@@ -14,8 +14,8 @@ import soundfile
 from benchmarks.measure import INTEMPO, measure
 from intempo.app import api
 from intempo.data_contracts.samples import below_ceiling
-from intempo.tasks.audio_io import read_windows
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.audio.decoding import read_windows
+from intempo.tasks.inputs.audio_folder import AudioFolder
 
 BASELINE_SOURCES = 10
 

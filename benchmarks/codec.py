@@ -15,9 +15,9 @@ from intempo.data_contracts.sources import Span
 from intempo.model.codecs.base import at_training_level
 from intempo.model.codecs.spectral import SpectralCodec
 from intempo.tasks.analysis.extract import extract_features
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.control import control_scores
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.inputs.audio_folder import AudioFolder
 
 RATE = 16_000
 KEPT = ("beat_F", "CK", "chord_accuracy")

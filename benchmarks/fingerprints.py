@@ -20,8 +20,8 @@ import numpy as np
 from intempo.data_contracts.midi.instruments import DRUMS
 from intempo.data_contracts.midi.score import Score
 from intempo.data_contracts.samples import Audio, below_ceiling
-from intempo.tasks.audio_io import read_audio
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
 
 Copies = dict[str, list[tuple[bytes, bytes]]]

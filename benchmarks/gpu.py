@@ -14,7 +14,7 @@ from functools import partial
 import torch
 
 from intempo.data_contracts.model_configs import AudioLdmConfig, SpectralConfig
-from intempo.data_contracts.train_settings import BUILT_IN_CODEC, TrainSettings
+from intempo.data_contracts.settings.training import BUILT_IN_CODEC, TrainSettings
 from intempo.model.conditions import Condition
 from intempo.model.denoisers.base import Denoiser
 from intempo.model.devices import fast_dtype, pick_device

@@ -19,8 +19,8 @@ from intempo.data_contracts.keys import Key
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.midi import written_rhythm
-from intempo.tasks.audio_io import read_audio, read_windows
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.audio.decoding import read_audio, read_windows
+from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.starter.corpus import read_labels
 
 SECONDS = 10

@@ -17,12 +17,12 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from benchmarks.measure import seconds_of
 from intempo.data_contracts.midi import tokens
-from intempo.data_contracts.midi.settings import ClusterSettings
+from intempo.data_contracts.settings.midi import ClusterSettings
 from intempo.model.midi.clusters import find_clusters, nearest
 from intempo.model.midi.network import MidiNetwork
 from intempo.model.midi.sampling import sample_events
 from intempo.model.midi.texts import make_embedder
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.scores.reading import read_midi
 
 EVENTS = 700  # two windows' worth, so the cache is rebuilt several times
 EMBEDDINGS = (

@@ -23,7 +23,7 @@ from benchmarks.measure import INTEMPO, measure
 from intempo.app import api
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.samples import below_ceiling, resampled
-from intempo.tasks.runner import Job, LocalRunner
+from intempo.tasks.runtime.runner import Job, LocalRunner
 
 SPEEDS = 20
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from intempo.data_contracts.config_files import Settings
+from intempo.data_contracts.settings.base import Settings
 
 MODEL_FORMAT = "intempo-model"
 MODEL_FORMAT_VERSION = 1

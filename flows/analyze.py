@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.build_settings import Recipe
+from intempo.data_contracts.settings.build import Recipe
 from intempo.tasks.analysis.extract import analyze_file, fetch_extractors
-from intempo.tasks.runner import Job, Runner
+from intempo.tasks.runtime.runner import Job, Runner
 
 _WORTH_WORKERS_BYTES = 20 << 20  # below this, starting workers takes longer than it saves
 

@@ -6,26 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.build_settings import BuildSettings
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.evaluation_settings import CaptionSettings
+from intempo.data_contracts.settings.evaluation import CaptionSettings
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.files import write_atomically
+from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics, full_stop
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.sources import Rejection
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.cache import Memo
+from intempo.tasks.storage.cache import Memo
 from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.captioning.writing import load_tagger, write_captions
-from intempo.tasks.dataset.clips import audio_name
-from intempo.tasks.folders import claimed
-from intempo.tasks.inputs.folder import AudioFolder
-from intempo.tasks.runner import Runner
+from intempo.tasks.musicbench.clips import audio_name
+from intempo.tasks.storage.locks import claimed
+from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.outputs import FolderOutputs
-from intempo.tasks.text.language_model import LanguageModel
-from intempo.tasks.workers import Loss
+from intempo.tasks.language.language_model import LanguageModel
+from intempo.tasks.runtime.workers import Loss
 
 _REVISION = 2  # raise when a track would be studied otherwise
 _TABLES = ("prompts_none.jsonl", "prompts_all.jsonl", "prompts_mix.jsonl", "rejected.jsonl")

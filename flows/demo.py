@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from intempo.data_contracts.evaluation_settings import CONTROL_ONLY, EvaluationSettings
+from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings
 from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
 from intempo.flows.generation import Request, generate_files
 from intempo.flows.musicbench import BuildSummary, build_musicbench
 from intempo.flows.starter import make_starter
 from intempo.model.planning.options import Options
-from intempo.tasks.dataset.folder import previous_manifest
-from intempo.tasks.dataset.publish import check_publishable
-from intempo.tasks.runner import Runner
+from intempo.tasks.storage.shard_store import previous_manifest
+from intempo.tasks.musicbench.publish import check_publishable
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.outputs import PieceOutputs
 
 DEMO_CLIPS = 400

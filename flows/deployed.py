@@ -5,11 +5,11 @@ from typing import Any
 
 from prefect import flow
 
-from intempo.data_contracts.build_settings import Recipe
-from intempo.data_contracts.locations import location, optional_location
+from intempo.data_contracts.settings.build import Recipe
+from intempo.tasks.storage.locations import location, optional_location
 from intempo.flows import captioning, evaluation, musicbench, retraining
 from intempo.flows.starter import STARTER_SIZE
-from intempo.tasks.prefect_runner import PrefectRunner
+from intempo.tasks.runtime.prefect_runner import PrefectRunner
 
 
 @flow(name="build-musicbench")

@@ -6,26 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.evaluation_settings import CONTROL_ONLY, EvaluationSettings
+from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.sources import Split
 from intempo.model.layout import find_model
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.cache import Memo
+from intempo.tasks.storage.cache import Memo
 from intempo.tasks.evaluation.cases import Take, listed_takes, real_takes
 from intempo.tasks.evaluation.listen import hear, hearing_key
 from intempo.tasks.evaluation.quality import quality_scores
 from intempo.tasks.evaluation.report import REAL, RESULT_NAMES, write_results
 from intempo.tasks.evaluation.results import Estimate, SystemResult, score_take, summarise
-from intempo.tasks.folders import check_claim, claimed
-from intempo.tasks.mirrors import local_model
+from intempo.tasks.storage.locks import check_claim, claimed
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import leave_out_heard
 from intempo.tasks.recordings.stored import dataset_editions
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import FolderOutputs
 
 _CLIPS_IN_A_BATCH = 32

@@ -7,19 +7,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
+from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Split
-from intempo.tasks.dataset.clips import FILE_PREFIXES, SHARD_CLIPS
-from intempo.tasks.dataset.folder import DatasetFolder, previous_manifest
-from intempo.tasks.dataset.publish import check_publishable, publish
-from intempo.tasks.folders import check_claim
-from intempo.tasks.musicbench_json.export import export_shard
-from intempo.tasks.musicbench_json.fields import FILE_NAMES
-from intempo.tasks.musicbench_json.importer import ClipsByPrefix, import_shard, read_foreign_rows
-from intempo.tasks.musicbench_json.screening import AudioFile, highest_rate, inspect_files, without_leaks
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.musicbench.clips import FILE_PREFIXES, SHARD_CLIPS
+from intempo.tasks.storage.shard_store import DatasetFolder, previous_manifest
+from intempo.tasks.musicbench.publish import check_publishable, publish
+from intempo.tasks.storage.locks import check_claim
+from intempo.tasks.exchange.musicbench_export import export_shard
+from intempo.tasks.exchange.musicbench_fields import FILE_NAMES
+from intempo.tasks.exchange.musicbench_import import ClipsByPrefix, import_shard, read_foreign_rows
+from intempo.tasks.exchange.screening import AudioFile, highest_rate, inspect_files, without_leaks
+from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 _EXPORT_MARKER = ".intempo-export"

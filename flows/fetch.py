@@ -11,13 +11,13 @@ from time import monotonic, sleep
 from urllib.parse import urlsplit
 
 from intempo.data_contracts.errors import InputError, IntempoError, UnusableAudioError
-from intempo.data_contracts.files import write_atomically
-from intempo.data_contracts.locations import is_remote
+from intempo.tasks.storage.files import write_atomically
+from intempo.tasks.storage.locations import is_remote
 from intempo.data_contracts.sources import Source
-from intempo.tasks.fetch import GONE, VIDEO_ID, Outcome, clip_name, failure_status, fetch_clip
+from intempo.tasks.inputs.fetch import GONE, VIDEO_ID, Outcome, clip_name, failure_status, fetch_clip
 from intempo.tasks.inputs.captions_table import read_sources
-from intempo.tasks.inputs.folder import AudioFolder
-from intempo.tasks.runner import Job, Runner
+from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.runtime.runner import Job, Runner
 
 GONE_NAME = "gone.json"
 _MOST_FAILURES_IN_A_ROW, _MOST_BLOCKS = 25, 3

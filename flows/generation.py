@@ -15,9 +15,9 @@ from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors
-from intempo.tasks.audio_io import CONTAINERS, encode
-from intempo.tasks.mirrors import local_model
-from intempo.tasks.runner import Runner
+from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.storage.mirrors import local_model
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.outputs import PieceOutputs
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def generate_files(
         piece.check()
     original = reference = None
     if request.audio or request.controls_from:
-        from intempo.tasks.references import read_original, reference_features
+        from intempo.tasks.analysis.references import read_original, reference_features
 
         if request.audio and request.controls_from:
             raise InputError("audio to continue or repaint brings its own controls, so it takes no other file's")

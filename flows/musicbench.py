@@ -8,32 +8,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.build_settings import BuildSettings
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.sources import Rejection
 from intempo.flows.sources import captioned_inputs, check_audio, passed_over, read_inputs, split, uncaptioned_inputs
 from intempo.flows.starter import make_starter
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.audio_batch import BatchResult, process_audio_batch
-from intempo.tasks.augment import check_stretcher
-from intempo.tasks.cache import Memo, cache_folder
-from intempo.tasks.dataset.clips import PlannedClip, PlannedShard, plan_clips, plan_shards
-from intempo.tasks.dataset.folder import DatasetFolder, previous_manifest
-from intempo.tasks.dataset.publish import check_publishable, publish
-from intempo.tasks.dataset.rebuilding import described_inputs, had_table, kept_inputs
-from intempo.tasks.dataset.shards import write_shard
-from intempo.tasks.dataset.store import StoredFile
+from intempo.tasks.musicbench.augment import BatchResult, process_audio_batch
+from intempo.tasks.audio.stretching import check_stretcher
+from intempo.tasks.storage.cache import Memo, cache_folder
+from intempo.tasks.musicbench.clips import PlannedClip, PlannedShard, plan_clips, plan_shards
+from intempo.tasks.storage.shard_store import DatasetFolder, previous_manifest
+from intempo.tasks.musicbench.publish import check_publishable, publish
+from intempo.tasks.storage.rebuilding import described_inputs, had_table, kept_inputs
+from intempo.tasks.musicbench.write_shard import write_shard
+from intempo.tasks.storage.shards import StoredFile
 from intempo.tasks.musicbench.split import members_of, row_counts
 from intempo.tasks.recordings.ledger import write_editions
 from intempo.tasks.recordings.splitter import Assignment, check_losses
 from intempo.tasks.recordings.stored import dataset_editions
-from intempo.tasks.runner import Job, Runner, batches
-from intempo.tasks.text.captions import CaptionedRow, caption_shard
-from intempo.tasks.text.language_model import LanguageModel
-from intempo.tasks.text.rephrase import TokenEstimate, estimate_tokens, rephrase_shard
-from intempo.tasks.workers import Loss
+from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.musicbench.control_sentences import CaptionedRow, caption_shard
+from intempo.tasks.language.language_model import LanguageModel
+from intempo.tasks.musicbench.rephrase import TokenEstimate, estimate_tokens, rephrase_shard
+from intempo.tasks.runtime.workers import Loss
 
 # An augmented clip takes about six times as long as one that is only analysed.
 _AUGMENTED_WEIGHT = 6

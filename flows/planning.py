@@ -15,11 +15,11 @@ def plan_music(
     if model:
         from intempo.model.layout import find_model
         from intempo.model.predictors.stored import StoredPredictors
-        from intempo.tasks.mirrors import local_model
+        from intempo.tasks.storage.mirrors import local_model
 
         predictors = StoredPredictors(find_model(local_model(model)))
     if controls_from:
-        from intempo.tasks.references import reference_features
+        from intempo.tasks.analysis.references import reference_features
 
         reference = reference_features(controls_from)
     return make_plan(

@@ -5,19 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.build_settings import BuildSettings
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import DivergedError, InputError
-from intempo.data_contracts.evaluation_settings import CONTROL_ONLY, EvaluationSettings, RetrainSettings
-from intempo.data_contracts.locations import location, optional_location
+from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings, RetrainSettings
+from intempo.tasks.storage.locations import location, optional_location
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
-from intempo.data_contracts.train_settings import TrainSettings
+from intempo.data_contracts.settings.training import TrainSettings
 from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
 from intempo.flows.musicbench import build_musicbench
-from intempo.tasks.mirrors import local_model
-from intempo.tasks.registry import Record, Registry, why_worse
-from intempo.tasks.runner import Runner
+from intempo.tasks.storage.mirrors import local_model
+from intempo.tasks.training.registry import Record, Registry, why_worse
+from intempo.tasks.runtime.runner import Runner
 
 
 @dataclass(frozen=True)

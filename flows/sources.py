@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.evaluation_settings import CaptionSettings
+from intempo.data_contracts.settings.evaluation import CaptionSettings
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Rejection, Source
 from intempo.flows.captioning import caption_tracks
-from intempo.tasks.cache import Memo, local_side
-from intempo.tasks.dataset.folder import WORK_FOLDER
+from intempo.tasks.storage.cache import Memo, local_side
+from intempo.tasks.storage.shard_store import WORK_FOLDER
 from intempo.tasks.inputs.captions_table import read_sources
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.probe import Probe, apply_probe, locate, probe_batch, probe_key
 from intempo.tasks.musicbench.filter import is_low_quality
 from intempo.tasks.musicbench.split import split_sources
 from intempo.tasks.recordings.splitter import Assignment
-from intempo.tasks.runner import Runner, batches
-from intempo.tasks.workers import Loss
+from intempo.tasks.runtime.runner import Runner, batches
+from intempo.tasks.runtime.workers import Loss
 
 Inputs = list[Source | Rejection]
 

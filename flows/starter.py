@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 STARTER_SIZE = 96

@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
 from intempo.data_contracts.recordings import Edition
-from intempo.data_contracts.train_settings import LoopSettings, PredictorSettings, TrainSettings
+from intempo.data_contracts.settings.training import LoopSettings, PredictorSettings, TrainSettings
 from intempo.model.training.loop import Log, kept_loss
-from intempo.tasks.mirrors import local_model
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import inherited_editions, record_training, trained_on, validating_sources
 from intempo.tasks.recordings.stored import dataset_editions
-from intempo.tasks.runner import Runner
-from intempo.tasks.training.folder import WORK_FOLDER, TrainingFolder, is_follower, training_folder
+from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.training.run_folder import WORK_FOLDER, TrainingFolder, is_follower, training_folder
 from intempo.tasks.training.processes import in_processes
 from intempo.tasks.training.stages import REPORT_NAME, train_denoiser, train_predictor
 

@@ -12,16 +12,16 @@ from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
 from intempo.data_contracts.recordings import RECORDINGS_NAME
 from intempo.data_contracts.seeding import digest
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.dataset.relisten import relisten
-from intempo.tasks.dataset.verify import check_shard
+from intempo.tasks.verification.relisten import relisten
+from intempo.tasks.verification.rows import check_shard
 from intempo.tasks.evaluation.results import Estimate, summarise
 from intempo.tasks.midi.shards import window_editions
 from intempo.tasks.musicbench.split import SPLIT_SUBSETS
 from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
-from intempo.tasks.recordings.leaks import find_leaks
+from intempo.tasks.verification.leaks import find_leaks
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.stored import shard_editions
-from intempo.tasks.runner import Job, Runner
+from intempo.tasks.runtime.runner import Job, Runner
 
 VARIANTS = 100
 _SPLIT_OF = {"augmented": "train"} | {name: split for split, names in SPLIT_SUBSETS.items() for name in names}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from intempo.data_contracts.errors import IntempoError
-from intempo.data_contracts.files import PARTIAL_SUFFIX, settle
+from intempo.tasks.storage.files import PARTIAL_SUFFIX, settle
 
 _STAGING_NAME = f".saving{PARTIAL_SUFFIX}"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from intempo.data_contracts.files import write_atomically
+from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, ModelConfig
 from intempo.model.codecs.base import Codec
 from intempo.model.denoisers.base import Denoiser

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import partial_file, settle
+from intempo.tasks.storage.files import partial_file, settle
 from intempo.model.saving import saving
 
 

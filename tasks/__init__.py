@@ -1,1 +1,1 @@
-"""The stages, as plain functions, and the runners that schedule them."""
+"""The stages, as plain functions. Each folder imports only those below it in pyproject.toml's list."""

@@ -8,7 +8,7 @@ from functools import cache
 from unittest import mock
 
 from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS
-from intempo.tasks.cache import cache_folder
+from intempo.tasks.storage.cache import cache_folder
 
 
 @cache

@@ -10,7 +10,7 @@ from intempo.app import api
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.analysis.extract import extract_features
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from tests.helpers import json_lines, run
 from tests.stock_beatnet import stock_beatnet
 

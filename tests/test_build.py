@@ -17,13 +17,13 @@ from filelock import FileLock
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.files import sha256_of
+from intempo.tasks.storage.files import sha256_of
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.tempo import tempo_term
 from intempo.tasks.analysis.extract import extract_features
-from intempo.tasks.audio_io import decode, read_audio
+from intempo.tasks.audio.decoding import decode, read_audio
 from tests.helpers import INTEMPO, json_lines, rows_of, run, write_table
 
 

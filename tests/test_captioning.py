@@ -4,7 +4,7 @@ import soundfile
 
 from intempo.app import api
 from intempo.data_contracts.prompts.stated import Stated, read_controls
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from tests import miniatures
 from tests.edits import assert_refused, edit
 from tests.helpers import json_lines, rows_of

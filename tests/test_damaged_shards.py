@@ -8,7 +8,7 @@ from intempo.app import api
 from intempo.app.studio.server import studio_app
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.evaluation_settings import EvaluationSettings
+from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.data_contracts.manifest import Manifest
 from intempo.model.midi.windows import Windows
 from intempo.tasks.evaluation.cases import real_takes

@@ -14,7 +14,7 @@ import pytest
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.midi.dataset import MidiManifest
 from intempo.model.layout import read_config
-from intempo.tasks.registry import Registry
+from intempo.tasks.training.registry import Registry
 from tests.helpers import INTEMPO, free_port, run
 from tests.services import ray_cluster
 

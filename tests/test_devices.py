@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 from intempo.app import api
 from intempo.data_contracts.errors import DivergedError, IntempoError
-from intempo.data_contracts.train_settings import TrainSettings
+from intempo.data_contracts.settings.training import TrainSettings
 from intempo.flows.midi import evaluation as midi_evaluation
 from intempo.model.midi import composer
 from intempo.model.midi.stored import load_midi_model
@@ -26,7 +26,7 @@ from intempo.model.predictors.stored import StoredPredictors
 from intempo.model.training import loop, run
 from intempo.model.training.cache import ShardEncoder
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.tasks.runner import LocalRunner, no_progress
+from intempo.tasks.runtime.runner import LocalRunner, no_progress
 from intempo.tasks.training import gpus, processes, stages
 from tests import rank_jobs
 
@@ -62,8 +62,8 @@ def test_a_rank_that_is_killed_ends_the_others():
 def test_the_ranks_of_an_unguarded_script_listen_on_loopback_and_die_with_it(tmp_path):
     (tmp_path / "script.py").write_text(
         f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
-        "from intempo.data_contracts.train_settings import TrainSettings\n"
-        "from intempo.tasks.runner import LocalRunner\n"
+        "from intempo.data_contracts.settings.training import TrainSettings\n"
+        "from intempo.tasks.runtime.runner import LocalRunner\n"
         "from intempo.tasks.training.processes import in_processes\n"
         "from tests.rank_jobs import idle\n"
         "in_processes(idle, TrainSettings(processes=2, device='cpu'), LocalRunner())\n"

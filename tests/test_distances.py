@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import linalg
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.distances import frechet_distance, frechet_estimate, kl_divergence
 from intempo.tasks.evaluation.results import percentage
-from intempo.tasks.listeners import loading, paper_networks
+from intempo.tasks.audio_models import loading, paper_networks
 from tests import miniatures
 from tests.helpers import tone
 

@@ -11,8 +11,8 @@ from intempo.app import api
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import ChordSpan, Features
-from intempo.tasks.audio_io import decode
-from intempo.tasks.musicbench_json.fields import from_fields, to_fields
+from intempo.tasks.audio.decoding import decode
+from intempo.tasks.exchange.musicbench_fields import from_fields, to_fields
 from tests.edits import assert_refused, edit
 from tests.helpers import json_lines, rows_of, tone
 

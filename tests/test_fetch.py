@@ -12,8 +12,8 @@ import soundfile
 from intempo.app import api
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.flows import fetch
-from intempo.tasks.audio_io import read_audio
-from intempo.tasks.fetch import failure_status
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.inputs.fetch import failure_status
 from tests.helpers import run, serving, write_table
 
 HEADER = ("ytid", "start_s", "end_s", "caption")

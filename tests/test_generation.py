@@ -20,7 +20,7 @@ from intempo.model.pipeline import MusicPipeline
 from intempo.model.stored import load_model
 from intempo.model.windows import blend, window_starts
 from intempo.tasks.analysis.extract import extract_features
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.control import control_scores
 from tests.helpers import run
 

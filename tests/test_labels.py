@@ -12,7 +12,7 @@ from intempo.data_contracts.prompts.stated import read_controls
 from intempo.model.frame_controls import frame_controls
 from intempo.tasks.analysis.confidence import THRESHOLDS
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from tests.helpers import rows_of
 
 

@@ -24,8 +24,8 @@ from intempo.data_contracts.midi.instruments import DRUMS, find_instruments, ins
 from intempo.data_contracts.midi.score import NOTE
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.tasks.midi import wikipedia
-from intempo.tasks.midi.reading import parse_midi, read_midi
-from intempo.tasks.midi.writing import blank_file, edited
+from intempo.tasks.scores.reading import parse_midi, read_midi
+from intempo.tasks.scores.writing import blank_file, edited
 from tests.helpers import json_lines, rows_of, run, serving, write_table
 
 BLANK = blank_file(Features(bpm=100, meter=3, key=Key.parse("Eb")))

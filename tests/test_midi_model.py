@@ -14,7 +14,7 @@ from intempo.data_contracts.keys import Key
 from intempo.data_contracts.midi import tokens
 from intempo.data_contracts.midi.instruments import parse_instruments
 from intempo.data_contracts.midi.score import NOTE
-from intempo.data_contracts.midi.settings import ClusterSettings
+from intempo.data_contracts.settings.midi import ClusterSettings
 from intempo.data_contracts.sources import Span
 from intempo.model.midi.clusters import find_clusters, nearest
 from intempo.model.midi.planning import MidiRequest, plan_midi
@@ -22,10 +22,10 @@ from intempo.model.midi.sampling import _Window
 from intempo.model.midi.stored import load_midi_model
 from intempo.model.midi.texts import load_embedder, make_embedder
 from intempo.model.planning.options import Options
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.midi.judging import heard_tempo, is_playing
-from intempo.tasks.midi.reading import parse_midi, read_midi
-from intempo.tasks.midi.writing import blank_file, edited
+from intempo.tasks.scores.reading import parse_midi, read_midi
+from intempo.tasks.scores.writing import blank_file, edited
 from tests.disks import files_under, full_disk
 from tests.helpers import json_lines, run
 

@@ -12,7 +12,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.midi.dataset import read_pieces
 from intempo.data_contracts.recordings import RECORDINGS_NAME
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from tests.helpers import json_lines, rows_of, run, write_table
 
 QUICK = {"augment": False, "sample_rate": 8000, "recipe": "paper"}

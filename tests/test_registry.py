@@ -4,7 +4,7 @@ import pytest
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.registry import Registry, why_worse
+from intempo.tasks.training.registry import Registry, why_worse
 
 
 @pytest.mark.parametrize(

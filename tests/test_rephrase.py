@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 from intempo.app import api
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import IntempoError
 from intempo.data_contracts.prompts.stated import Stated
 from intempo.data_contracts.sources import Source
 from intempo.tasks.text import language_model
-from intempo.tasks.text.captions import CaptionedRow
-from intempo.tasks.text.language_model import LanguageModel
-from intempo.tasks.text.rephrase import rephrase_shard
+from intempo.tasks.musicbench.control_sentences import CaptionedRow
+from intempo.tasks.language.language_model import LanguageModel
+from intempo.tasks.musicbench.rephrase import rephrase_shard
 from tests.helpers import rows_of, serving, write_table
 
 CAPTION = "A gentle piano ballad. The bpm is 90. The key is A minor."

@@ -7,15 +7,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from intempo.app import api, midi_api
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import sha256_of
-from intempo.data_contracts.locations import location
+from intempo.tasks.storage.files import sha256_of
+from intempo.tasks.storage.locations import location
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.sources import Clip, Source
-from intempo.tasks.cache import cache_folder
-from intempo.tasks.dataset.clips import plan_clips, plan_shards
-from intempo.tasks.folders import exclusive
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.musicbench.clips import plan_clips, plan_shards
+from intempo.tasks.storage.locks import exclusive
 from intempo.tasks.musicbench.split import Member
 from tests.helpers import INTEMPO, free_port, rows_of, run, write_table
 from tests.services import kill_tree, ray_cluster, s3_server, started, wait_for

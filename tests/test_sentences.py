@@ -14,7 +14,7 @@ from intempo.data_contracts.features import ChordSpan, Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics
 from intempo.data_contracts.prompts.stated import changed_controls, read_controls
-from intempo.tasks.text.rules import reword, swap_synonyms
+from intempo.tasks.language.rewording import reword, swap_synonyms
 from tests import strategies
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intempo.app import api
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.sources import Source
 from intempo.tasks.musicbench.split import members_of, split_sources

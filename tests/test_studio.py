@@ -15,7 +15,7 @@ from scipy import stats
 from intempo.app import api
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.listening import Listener, ListeningTest
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.scores.reading import read_midi
 from tests.helpers import INTEMPO, json_lines, rows_of, write_table
 from tests.services import started
 

@@ -11,13 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intempo.data_contracts.build_settings import BuildSettings
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.sources import Source, Span
 from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.inputs.captions_table import read_sources
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.probe import locate, probe_batch
 from intempo.tasks.midi.pieces import study_pieces
 

@@ -16,7 +16,7 @@ from intempo.app import api
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.train_settings import TrainSettings
+from intempo.data_contracts.settings.training import TrainSettings
 from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.munet import MuNet, min_snr_weight
 from intempo.model.pipeline import MusicPipeline

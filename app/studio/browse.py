@@ -9,9 +9,9 @@ from fastapi import APIRouter, Response
 from intempo.app.studio.pages import Fields, Page, Space, Typed
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
-from intempo.tasks.audio_io import decode, encode
-from intempo.tasks.dataset.catalogue import Catalogue, Filter
-from intempo.tasks.pictures import spectrogram
+from intempo.tasks.audio.decoding import decode, encode
+from intempo.tasks.musicbench.catalogue import Catalogue, Filter
+from intempo.tasks.reports.pictures import spectrogram
 
 routes = APIRouter()
 _ROWS_ON_A_PAGE, _REJECTIONS_ON_A_PAGE = 12, 100

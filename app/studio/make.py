@@ -16,11 +16,11 @@ from intempo.flows.generation import Request, generate_files, load_pipeline
 from intempo.flows.planning import plan_music
 from intempo.model.planning.options import Options
 from intempo.tasks.analysis.extract import extract_features
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.control import control_scores
-from intempo.tasks.inputs.folder import may_hold_audio
-from intempo.tasks.pictures import spectrogram
-from intempo.tasks.runner import LocalRunner, no_progress
+from intempo.tasks.inputs.audio_folder import may_hold_audio
+from intempo.tasks.reports.pictures import spectrogram
+from intempo.tasks.runtime.runner import LocalRunner, no_progress
 
 routes = APIRouter(prefix="/make")
 

@@ -10,16 +10,16 @@ from fastapi.responses import RedirectResponse
 from intempo.app.studio.pages import Fields, Page, Space, Typed
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
+from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.sources import Span
 from intempo.flows.midi.generation import generate_midi, load_composer
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
-from intempo.tasks.audio_io import encode
-from intempo.tasks.midi.reading import parse_midi, read_midi
-from intempo.tasks.runner import LocalRunner, no_progress
-from intempo.tasks.synthesis import synthesize
+from intempo.tasks.audio.decoding import encode
+from intempo.tasks.scores.reading import parse_midi, read_midi
+from intempo.tasks.runtime.runner import LocalRunner, no_progress
+from intempo.tasks.audio.synthesis import synthesize
 
 routes = APIRouter(prefix="/midi")
 

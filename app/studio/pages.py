@@ -12,7 +12,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.tasks.rendering import ENVIRONMENT
+from intempo.tasks.reports.rendering import ENVIRONMENT
 
 _ENVIRONMENT = ENVIRONMENT.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("intempo.tasks")]))
 

@@ -7,30 +7,30 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import file_identity, write_atomically
+from intempo.tasks.storage.files import file_identity, write_atomically
 from intempo.data_contracts.manifest import MANIFEST_NAME, ShardEntry
 from intempo.data_contracts.midi.dataset import MIDI_SPLITS, PIECES_NAME, MidiManifest, read_pieces
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
-from intempo.data_contracts.midi.settings import MidiBuildSettings
+from intempo.data_contracts.settings.midi import MidiBuildSettings
 from intempo.data_contracts.recordings import RECORDINGS_NAME
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.sources import Rejection, Source
-from intempo.tasks.cache import Memo
-from intempo.tasks.dataset.buckets import hash_buckets
-from intempo.tasks.dataset.rebuilding import described_inputs, kept_inputs
-from intempo.tasks.folders import claimed
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.storage.cache import Memo
+from intempo.tasks.storage.buckets import hash_buckets
+from intempo.tasks.storage.rebuilding import described_inputs, kept_inputs
+from intempo.tasks.storage.locks import claimed
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.midi.pieces import own_caption, study_pieces
 from intempo.tasks.midi.shards import Piece, encode_windows, midi_editions, split_pieces
 from intempo.tasks.midi.texts import Listing, read_listings
 from intempo.tasks.midi.wikipedia import Wikipedia
 from intempo.tasks.recordings.ledger import write_editions
 from intempo.tasks.recordings.splitter import check_losses
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import FolderOutputs
-from intempo.tasks.workers import Loss
+from intempo.tasks.runtime.workers import Loss
 
 _REVISION = 2  # raise when the same file would be studied or tokenised otherwise
 _PIECES_IN_A_SHARD = 256

@@ -9,8 +9,8 @@ from intempo.flows.midi.generation import generate_midi
 from intempo.flows.starter import make_midi_starter
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
-from intempo.tasks.folders import check_claim
-from intempo.tasks.runner import Runner
+from intempo.tasks.storage.locks import check_claim
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.outputs import FolderOutputs, PieceOutputs
 
 DEMO_PIECES = 1200

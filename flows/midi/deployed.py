@@ -5,15 +5,15 @@ from typing import Any
 
 from prefect import flow
 
-from intempo.data_contracts.build_settings import Recipe
-from intempo.data_contracts.locations import location, optional_location
+from intempo.data_contracts.settings.build import Recipe
+from intempo.tasks.storage.locations import location, optional_location
 from intempo.flows.midi.dataset import build_midi_dataset
 from intempo.flows.midi.demo import DEMO_PIECES
 from intempo.flows.starter import make_midi_starter
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
-from intempo.tasks.cache import cache_folder
-from intempo.tasks.prefect_runner import PrefectRunner
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.runtime.prefect_runner import PrefectRunner
 
 
 @flow(name="build-midi")

@@ -11,16 +11,16 @@ from intempo.data_contracts.seeding import digest
 from intempo.model.devices import pick_device
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.windows import Windows
-from intempo.tasks.cache import cache_folder
+from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.evaluation.results import summarise
-from intempo.tasks.folders import claimed
+from intempo.tasks.storage.locks import claimed
 from intempo.tasks.midi.evaluation import answer_here, answer_prompts, real_scores, text_perplexities
 from intempo.tasks.midi.shards import midi_editions
-from intempo.tasks.mirrors import local_model
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.lineage import leave_out_heard
 from intempo.tasks.recordings.midi_fingerprint import matching_pairs
-from intempo.tasks.rendering import render
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.reports.rendering import render
+from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.outputs import Content, FolderOutputs
 
 PROMPTS = 100

@@ -10,13 +10,13 @@ from intempo.data_contracts.midi.instruments import instrument_name
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES, Notes
 from intempo.model.midi.planning import TOP_P, MidiPlan, MidiRequest, plan_midi
 from intempo.tasks.analysis.midi import midi_features
-from intempo.tasks.audio_io import CONTAINERS, encode
-from intempo.tasks.midi.reading import MidiFile, read_midi
-from intempo.tasks.midi.writing import blank_file, edited
-from intempo.tasks.mirrors import local_model
-from intempo.tasks.runner import Runner, counting_to
+from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.scores.reading import MidiFile, read_midi
+from intempo.tasks.scores.writing import blank_file, edited
+from intempo.tasks.storage.mirrors import local_model
+from intempo.tasks.runtime.runner import Runner, counting_to
 from intempo.tasks.storage.outputs import PieceOutputs
-from intempo.tasks.synthesis import synthesize
+from intempo.tasks.audio.synthesis import synthesize
 
 if TYPE_CHECKING:
     from intempo.model.midi.composer import Composer

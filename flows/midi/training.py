@@ -5,21 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.config_files import load_settings
+from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
-from intempo.data_contracts.midi.settings import ClusterSettings, MidiTrainSettings
+from intempo.data_contracts.settings.midi import ClusterSettings, MidiTrainSettings
 from intempo.flows.training import TrainSummary, summarise_training
 from intempo.model.midi.clusters import find_clusters
 from intempo.model.midi.texts import make_embedder
 from intempo.model.midi.training import train_midi
 from intempo.model.midi.windows import Windows
 from intempo.model.training.loop import Log
-from intempo.tasks.cache import cache_folder
+from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.midi.shards import midi_editions
-from intempo.tasks.mirrors import local_model
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.lineage import inherited_editions, record_training
-from intempo.tasks.runner import Progress, Runner
-from intempo.tasks.training.folder import TrainingFolder, is_follower, training_folder
+from intempo.tasks.runtime.runner import Progress, Runner
+from intempo.tasks.training.run_folder import TrainingFolder, is_follower, training_folder
 from intempo.tasks.training.processes import in_processes
 from intempo.tasks.training.stages import reporting
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.midi.settings import ClusterSettings
+from intempo.data_contracts.settings.midi import ClusterSettings
 
 _SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512)
 _LEAST_MEAN_SIZE = 12

@@ -10,8 +10,8 @@ from transformers import GPT2LMHeadModel
 from transformers.utils.logging import disable_progress_bar
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
-from intempo.data_contracts.midi.settings import MIDI_MODEL_NAME, MidiModelConfig
+from intempo.tasks.storage.files import write_atomically
+from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME, MidiModelConfig
 from intempo.data_contracts.midi.tokens import CONTROL_OFFSET, VOCABULARY
 from intempo.data_contracts.versioned import read_versioned
 from intempo.model.hub import load_pretrained, model_folder

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from intempo.data_contracts.files import write_atomically
+from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.data_contracts.prompts.rhythm import find_bpms
 from intempo.data_contracts.prompts.stated import apply_edits

@@ -12,7 +12,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.midi import tokens
-from intempo.data_contracts.midi.settings import MidiModelConfig, MidiTrainSettings
+from intempo.data_contracts.settings.midi import MidiModelConfig, MidiTrainSettings
 from intempo.model.denoisers.base import zeroed
 from intempo.model.midi.clusters import find_clusters
 from intempo.model.midi.network import MidiNetwork, SharedParts

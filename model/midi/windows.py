@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from intempo.data_contracts.files import open_parquet, partial_file, settle
+from intempo.tasks.storage.files import open_parquet, partial_file, settle
 from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
 from intempo.data_contracts.midi.tokens import SEPARATOR, WINDOW_EVENTS
 from intempo.model.training.rows import Rows

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.files import open_parquet
+from intempo.tasks.storage.files import open_parquet
 
 HORIZON_SECONDS = 10.0
 MAX_TOKENS = 512

@@ -15,7 +15,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from intempo.data_contracts.files import open_parquet
+from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.model_configs import SAMPLE_RATE
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import resampled

@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from intempo.data_contracts.errors import DivergedError, InputError
 from intempo.data_contracts.seeding import rng_for
-from intempo.data_contracts.train_settings import LoopSettings
+from intempo.data_contracts.settings.training import LoopSettings
 from intempo.model.devices import fast_dtype, pick_device, rank_and_count
 from intempo.model.training.objective import Batch, Objective
 from intempo.model.training.state import TrainingState

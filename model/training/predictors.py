@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer, T5ForConditionalGeneration
 
 from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.train_settings import PredictorSettings
+from intempo.data_contracts.settings.training import PredictorSettings
 from intempo.model.hub import load_pretrained
 from intempo.model.predictors.beats import BeatObjective, BeatPredictor
 from intempo.model.predictors.chords import ChordObjective, ChordPredictor

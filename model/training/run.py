@@ -11,7 +11,7 @@ from torch import distributed, nn
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.seeding import digest
-from intempo.data_contracts.train_settings import TrainSettings
+from intempo.data_contracts.settings.training import TrainSettings
 from intempo.model.devices import briefly_on, pick_device, rank_and_count
 from intempo.model.predictors.stored import copy_predictors
 from intempo.model.stored import save_model

@@ -12,7 +12,7 @@ from intempo.data_contracts.model_configs import (
     MuNetConfig,
     SpectralConfig,
 )
-from intempo.data_contracts.train_settings import BUILT_IN_CODEC, TrainSettings
+from intempo.data_contracts.settings.training import BUILT_IN_CODEC, TrainSettings
 from intempo.model.codecs.base import Codec
 from intempo.model.hub import model_folder, read_weights
 from intempo.model.layout import find_model, read_config

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.build_settings import Recipe
+from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Analysis, Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
@@ -17,7 +17,7 @@ from intempo.tasks.analysis.confidence import Evidence, judged, weigh
 from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS
 from intempo.tasks.analysis.rhythm import hear_rhythm
 from intempo.tasks.analysis.tonality import hear_pitches, key_evidence
-from intempo.tasks.audio_io import read_audio
+from intempo.tasks.audio.decoding import read_audio
 
 _SHORTEST_SECONDS = 1.0
 
@@ -42,7 +42,7 @@ def true_rhythm(path: Path, start: float, seconds: float) -> Features | None:
     if path.suffix.lower() not in MIDI_SUFFIXES:
         return None
     from intempo.tasks.analysis.midi import written_rhythm
-    from intempo.tasks.midi.reading import read_midi
+    from intempo.tasks.scores.reading import read_midi
 
     return written_rhythm(read_midi(path).score, start + seconds, start)
 

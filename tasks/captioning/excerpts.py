@@ -11,8 +11,8 @@ from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio_io import encode, read_audio, read_tags, read_windows
-from intempo.tasks.inputs.folder import check_track
+from intempo.tasks.audio.decoding import encode, read_audio, read_tags, read_windows
+from intempo.tasks.inputs.audio_folder import check_track
 
 _SECONDS = 10.0
 _SHORTEST_SECONDS = 1.0

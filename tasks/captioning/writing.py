@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.build_settings import LanguageModelSettings
+from intempo.data_contracts.settings.build import LanguageModelSettings
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.prompts.sentences import listed
 from intempo.data_contracts.prompts.stated import Stated, read_controls
 from intempo.data_contracts.tempo import pace_word
-from intempo.tasks.audio_io import read_audio
-from intempo.tasks.text.language_model import LanguageModel, UnansweredError
-from intempo.tasks.text.rephrase import is_refusal
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.language.language_model import LanguageModel, UnansweredError
+from intempo.tasks.musicbench.rephrase import is_refusal
 
 _MOST_TAGS = 8
 _LEAST_SHARE_OF_TOP_TAG = 0.1
@@ -36,7 +36,7 @@ Caption:"""
 
 
 def load_tagger(name: str) -> Callable[[Path], list[str]]:
-    from intempo.tasks.listeners.loading import load_listener  # PyTorch
+    from intempo.tasks.audio_models.loading import load_listener  # PyTorch
 
     listener = load_listener(name, "logits", "auto")
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
-from intempo.data_contracts.evaluation_settings import EvaluationSettings
+from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.files import open_parquet, write_atomically
+from intempo.tasks.storage.files import open_parquet, write_atomically
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
 from intempo.tasks.inputs.captions_table import FILE_COLUMN, plain_text, relative_name
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.table import read_table
 
 _PROMPT_COLUMNS = {"file": FILE_COLUMN, "prompt": ("prompt", "caption", "text", "description")}

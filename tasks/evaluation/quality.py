@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
-from intempo.data_contracts.evaluation_settings import NO_MODEL, EvaluationSettings
-from intempo.tasks.audio_io import read_audio
+from intempo.data_contracts.settings.evaluation import NO_MODEL, EvaluationSettings
+from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.distances import Vectors, frechet_estimate, kl_divergence, mean_estimate
 from intempo.tasks.evaluation.results import Estimate
-from intempo.tasks.runner import Progress
+from intempo.tasks.runtime.runner import Progress
 
 Systems = dict[str, list[Take]]
 
@@ -42,7 +42,7 @@ def quality_scores(
 def _measure(
     metric: str, model: str, systems: Systems, real_name: str, device: str, progress: Progress
 ) -> dict[str, Estimate]:
-    from intempo.tasks.listeners.loading import load_listener  # PyTorch
+    from intempo.tasks.audio_models.loading import load_listener  # PyTorch
 
     audio_model = load_listener(model, "logits" if metric == "KL" else "embeddings", device)
     if metric == "CLAP" and not audio_model.embed_text:

@@ -8,13 +8,13 @@ from typing import Any
 
 import av
 
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Clip, Rejection, Source, Span
-from intempo.tasks.audio_io import read_windows
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.audio.decoding import read_windows
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.recordings.audio_fingerprint import Fingerprinter
 
 Probe = dict[str, Any]  # JSON, for the memo

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import DamagedParquetError, InputError
-from intempo.data_contracts.files import open_parquet
+from intempo.tasks.storage.files import open_parquet
 
 Columns = Mapping[str, tuple[str, ...]]  # our name for a column, and its names in the wild, best first
 Row = tuple[int, dict[str, Any]]  # its line or record number, and its cells

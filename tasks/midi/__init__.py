@@ -1,1 +1,1 @@
-"""Reading, writing, tokenising and judging MIDI."""
+"""The stages of the MIDI system."""

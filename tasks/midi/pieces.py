@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.build_settings import Recipe
+from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi import tokens
@@ -18,11 +18,11 @@ from intempo.data_contracts.midi.tokens import Events, Frame
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, listed
 from intempo.data_contracts.tempo import pace_word
 from intempo.tasks.analysis.midi import written_rhythm
-from intempo.tasks.inputs.folder import check_track
+from intempo.tasks.inputs.audio_folder import check_track
 from intempo.tasks.midi.judging import heard_features, is_playing
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings.midi_fingerprint import fingerprint
-from intempo.tasks.watchdog import still_working
+from intempo.tasks.runtime.watchdog import still_working
 
 # A piece is tokenised once for each of these. The paper's ten are the Anticipatory Music Transformer's.
 _ANTICIPATIONS: dict[Recipe, tuple[str, ...]] = {

@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import open_parquet
+from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.manifest import ShardEntry
 from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA, MidiManifest, read_pieces
-from intempo.data_contracts.midi.settings import MidiBuildSettings
+from intempo.data_contracts.settings.midi import MidiBuildSettings
 from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.midi.pieces import piece_windows
-from intempo.tasks.midi.reading import read_midi
+from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.midi_fingerprint import fingerprint_of_window, matching_pairs
 from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits, grouped

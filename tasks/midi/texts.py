@@ -10,7 +10,7 @@ from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Rejection
 from intempo.tasks.inputs.captions_table import CAPTION_COLUMN, FILE_COLUMN, plain_text, relative_name
-from intempo.tasks.inputs.folder import AudioFolder
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.table import Row, read_table
 
 _COLUMNS = {

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import httpx
 
 from intempo.data_contracts.errors import IntempoError
-from intempo.data_contracts.midi.settings import WikipediaSettings
+from intempo.data_contracts.settings.midi import WikipediaSettings
 from intempo.data_contracts.seeding import digest
-from intempo.tasks.cache import Memo, cache_folder
+from intempo.tasks.storage.cache import Memo, cache_folder
 
 _ATTEMPTS = 5
 _LONGEST_WAIT_SECONDS = 120

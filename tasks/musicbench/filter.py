@@ -2,7 +2,7 @@
 
 import re
 
-from intempo.data_contracts.build_settings import Recipe
+from intempo.data_contracts.settings.build import Recipe
 
 _PAPER = re.compile(r"quality|low[ -]fidelity", re.IGNORECASE)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
-from intempo.data_contracts.build_settings import BuildSettings
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.sources import Source, Split

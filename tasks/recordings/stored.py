@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import file_identity, open_parquet
+from intempo.tasks.storage.files import file_identity, open_parquet
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Split
-from intempo.tasks.audio_io import decode
-from intempo.tasks.cache import cache_folder
+from intempo.tasks.audio.decoding import decode
+from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.recordings.audio_fingerprint import Fingerprinter, matching_pairs
 from intempo.tasks.recordings.ledger import read_editions, write_editions
 from intempo.tasks.recordings.splitter import FROM_SHARDS, caption_digest, grouped
-from intempo.tasks.runner import Job, Runner, batches
+from intempo.tasks.runtime.runner import Job, Runner, batches
 
 _SPLITS_BY_PREFIX: dict[str, Split] = {"train": "train", "validation": "validation", "test_a": "test", "test_b": "test"}
 _CLIPS_IN_A_BATCH = 200

@@ -1,1 +1,1 @@
-"""Where results are kept, and what may replace them."""
+"""Files, shards, caches and locks, on this machine or in an object store."""

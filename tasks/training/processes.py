@@ -17,9 +17,9 @@ from accelerate.utils import check_cuda_p2p_ib_support
 from torch import distributed
 
 from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.data_contracts.train_settings import LoopSettings
+from intempo.data_contracts.settings.training import LoopSettings
 from intempo.model.devices import pick_device
-from intempo.tasks.runner import Progress, Runner, no_progress, terminal_progress
+from intempo.tasks.runtime.runner import Progress, Runner, no_progress, terminal_progress
 from intempo.tasks.training import rank as rank_program
 from intempo.tasks.training.gpus import reserved_gpus
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Literal
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.files import write_atomically
-from intempo.data_contracts.train_settings import PredictorSettings, TrainSettings
+from intempo.tasks.storage.files import write_atomically
+from intempo.data_contracts.settings.training import PredictorSettings, TrainSettings
 from intempo.model.devices import briefly_on, pick_device
 from intempo.model.pipeline import MusicPipeline
 from intempo.model.saving import saving
 from intempo.model.training.loop import Callbacks, Log
 from intempo.model.training.run import DiffusionRun
-from intempo.tasks.audio_io import encode
-from intempo.tasks.cache import cache_folder
-from intempo.tasks.rendering import render
-from intempo.tasks.runner import Progress, counting_to
-from intempo.tasks.training.folder import LOG_NAME, TrainingFolder
+from intempo.tasks.audio.decoding import encode
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.reports.rendering import render
+from intempo.tasks.runtime.runner import Progress, counting_to
+from intempo.tasks.training.run_folder import LOG_NAME, TrainingFolder
 
 REPORT_NAME = "report.html"
 _PLOT_WIDTH, _PLOT_HEIGHT = 700, 260

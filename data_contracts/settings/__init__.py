@@ -1,0 +1,1 @@
+"""The settings of each stage, and the parameters of each flow."""

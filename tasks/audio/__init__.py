@@ -1,0 +1,1 @@
+"""Decoding, stretching and synthesis."""

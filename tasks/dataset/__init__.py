@@ -1,1 +1,0 @@
-"""The dataset folder: shards, manifest, card and report."""

@@ -1,0 +1,1 @@
+"""Rewording captions, by rules or by a language model."""

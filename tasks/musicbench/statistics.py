@@ -1,0 +1,54 @@
+"""Counts and examples for the card and the report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from intempo.tasks.storage.files import open_parquet
+from intempo.data_contracts.tempo import tempo_term
+
+UNKNOWN = "unknown"
+Counts = dict[str, Counter[str]]
+_COLUMNS = ["subset", "duration", "bpm", "meter", "key", "chords", "rephraser", "augmentation", "low_quality"]
+ORIGINALS = ("train_a", "validation", "test_a")  # each source clip is in exactly one of these
+
+
+def count_rows(rows: pa.Table, counts: Counts) -> None:
+    for row in rows.select(_COLUMNS).to_pylist():
+        counts["length"]["milliseconds"] += round(1000 * row["duration"])
+        counts["subset"][row["subset"]] += 1
+        counts["rephraser"][row["rephraser"] or UNKNOWN] += 1
+        counts["augmentation"][row["augmentation"]["kind"] or UNKNOWN] += 1
+        if row["subset"] == "test_a":
+            counts["test_quality"]["low" if row["low_quality"] else "other"] += 1
+        if row["subset"] in ORIGINALS:
+            counts["tempo"][tempo_term(row["bpm"]) if row["bpm"] else UNKNOWN] += 1
+            counts["meter"][str(row["meter"] or UNKNOWN)] += 1
+            counts["key"][row["key"] or UNKNOWN] += 1
+            counts["chord"].update(span["label"] for span in row["chords"])
+
+
+def summed(parts: Iterable[Counts]) -> Counts:
+    total: Counts = defaultdict(Counter)
+    for part in parts:
+        for topic, counts in part.items():
+            total[topic].update(counts)
+    return total
+
+
+def example_rows(shards: list[Path], most: int = 9) -> list[dict[str, Any]]:
+    """Return one clip's row in each subset and augmentation, then a row of a few other clips."""
+    examples: dict[object, dict[str, Any]] = {}
+    for shard in [path for path in shards if path.name.startswith("train")][:1] or shards[:1]:
+        with open_parquet(shard) as file:
+            groups = sorted(range(file.num_row_groups), key=lambda group: -file.metadata.row_group(group).num_rows)
+            for group in groups[:most]:
+                rows = file.read_row_group(group).to_pylist()
+                if group != groups[0]:
+                    rows = rows[:3][-1:]
+                for row in rows:
+                    examples.setdefault((group, row["subset"], row["augmentation"]["kind"]), row)
+    return list(examples.values())[:most]

@@ -1,1 +1,0 @@
-"""MusicBench's own layout: JSON lines beside folders of WAV files."""

@@ -1,0 +1,34 @@
+"""Pages and cards. HTML templates escape whatever they are given."""
+
+from base64 import b64encode
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from intempo.tasks.reports.pictures import piano_roll
+
+ENVIRONMENT = Environment(
+    loader=PackageLoader("intempo.tasks.reports"),
+    autoescape=select_autoescape(),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+ENVIRONMENT.filters["piano_roll"] = piano_roll
+ENVIRONMENT.filters["thousands"] = "{:,}".format
+ENVIRONMENT.filters["data_uri"] = lambda content, kind: f"data:{kind};base64,{b64encode(content).decode()}"
+
+
+def _estimate(score: dict[str, Any]) -> str:
+    if score["missing"]:
+        return "–"
+    form = ".3g" if score["model"] else ".1f"
+    return f"{score['value']:{form}} ({score['low']:{form}} to {score['high']:{form}}; {score['clips']})"
+
+
+ENVIRONMENT.filters["estimate"] = _estimate
+
+
+def render(template: str, **values: Any) -> str:
+    return ENVIRONMENT.get_template(template).render(**values)

@@ -1,0 +1,1 @@
+"""Where stages run: local workers, Ray or Prefect."""

@@ -1,0 +1,88 @@
+"""Worker processes that fail alone: a native library that crashes or hangs takes only its own job with it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import loky
+from threadpoolctl import threadpool_limits
+
+from intempo.data_contracts.errors import IntempoError
+from intempo.tasks.runtime import watchdog
+
+R = TypeVar("R")
+# By default loky takes 300 MB of growth for a leak, and loading the extractors comes close to that.
+_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
+_ENVIRONMENT |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Otherwise glibc gives each clip's arrays back to the system, and faults them in again for the next.
+_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+
+
+class Loss(NamedTuple):
+    """In place of the result of a job whose worker died."""
+
+    reason: str  # crashed or hung
+
+    def detail(self, name: str) -> str:
+        return f"a worker {self.reason} on {name}, twice"
+
+
+class Workers:
+    """Each is a pool of one, as a pool that loses a process fails every job in it."""
+
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        self._all: set[Any] = set()
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    def run(self, call: Callable[[], R], folder: str | None = None) -> R | Loss:
+        """`folder` is where relative paths start. Safe to call from many threads."""
+        with self._lock:
+            if self._stopped:
+                raise IntempoError("the run was stopped")
+            # Unlike the standard pool, loky needs no `if __name__ == "__main__"` in the user's script.
+            worker = self._idle.pop() if self._idle else _new_worker()
+            self._all.add(worker)
+        try:
+            return worker.submit(_watched, call, folder).result()
+        except loky.BrokenProcessPool as error:
+            self._all.discard(worker)
+            return Loss("hung" if "SIGALRM" in str(error) else "crashed")
+        finally:
+            if worker in self._all:
+                self._idle.append(worker)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        for worker in list(self._all):
+            worker.shutdown(kill_workers=True)
+
+
+def _new_worker() -> Any:
+    return loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT)
+
+
+def _watched(call: Callable[[], R], folder: str | None) -> R:
+    with suppress(FileNotFoundError):  # another machine need not have it
+        os.chdir(folder or ".")
+    with watchdog.watching():
+        return call()
+
+
+def _prepare(parent: int) -> None:
+    """One thread a worker, Ctrl-C left to the parent, and no life after the parent's."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threadpool_limits(1)
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -1,0 +1,110 @@
+"""Add notes to a MIDI file. Its own tracks are copied byte for byte, unless notes leave them."""
+
+import io
+from itertools import chain, count
+
+import mido
+from mido.midifiles.meta import encode_variable_int
+
+from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.features import Features
+from intempo.data_contracts.midi.instruments import DRUMS, instrument_name
+from intempo.data_contracts.midi.score import Notes
+from intempo.tasks.scores.reading import DRUM_CHANNEL, MidiFile, messages_of, parse_midi, track_chunks
+
+_TICKS_PER_QUARTER = 480
+_VOLUME, _RESET_CONTROLLERS = 7, 121
+
+
+def blank_file(controls: Features) -> MidiFile:
+    """Only a tempo, a time signature and a key."""
+    assert controls.key
+    conductor = [
+        mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(controls.bpm)),
+        mido.MetaMessage("time_signature", numerator=controls.meter),
+        mido.MetaMessage("key_signature", key=controls.key.tonic_name + "m" * (controls.key.mode == "minor")),
+    ]
+    return parse_midi(joined(_TICKS_PER_QUARTER.to_bytes(2), [_encoded(conductor)]))
+
+
+def edited(file: MidiFile, added: Notes, removed: Notes) -> bytes:
+    """Each added instrument gets a track of its own."""
+    if file.header[1] == 2:
+        raise InputError("this is a type 2 MIDI file, whose tracks are separate pieces; export one of them")
+    tracks = _without(file, {*removed["on"].tolist(), *removed["off"].tolist()}) if len(removed) else list(file.tracks)
+    channels = dict(file.score.channels)
+    for instrument in sorted(set(added["instrument"].tolist())):
+        channel, notes = _channel_for(instrument, channels), added[added["instrument"] == instrument]
+        timed = _note_messages(notes, channel % 16)
+        if channel in channels and notes["start"].max() >= (end := file.score.last_tick):
+            timed = [(end, message) for message in _undoing_the_ending(file, channel)] + timed
+        elif channel not in channels and instrument != DRUMS:
+            timed.insert(0, (0, mido.Message("program_change", channel=channel % 16, program=instrument)))
+        tracks.append(_track(instrument_name(instrument), channel // 16, timed))
+        channels[channel] = {instrument}
+    return joined(file.header[4:6], tracks)
+
+
+def joined(division: bytes, tracks: list[bytes]) -> bytes:
+    header = b"MThd" + (6).to_bytes(4) + (1).to_bytes(2) + len(tracks).to_bytes(2) + division
+    return header + b"".join(b"MTrk" + len(track).to_bytes(4) + track for track in tracks)
+
+
+def _channel_for(instrument: int, channels: dict[int, set[int]]) -> int:
+    """One that already has this instrument lends its volume and pan. Some players ignore ports, so those come last."""
+    own = [each for each, played in channels.items() if played == {instrument}]
+    unshared = [each for each in range(16) if all(each != used % 16 for used in channels)]
+    free = (each for each in count() if each not in channels)
+    return next(each for each in chain(own, unshared, free) if (each % 16 == DRUM_CHANNEL) == (instrument == DRUMS))
+
+
+def _note_messages(notes: Notes, channel: int) -> list[tuple[int, mido.Message]]:
+    changes = [(start, velocity, pitch) for start, _, pitch, _, velocity, *_ in notes.tolist()]
+    return [
+        (tick, mido.Message("note_on" if velocity else "note_off", channel=channel, note=pitch, velocity=velocity))
+        for tick, velocity, pitch in sorted(changes + [(end, 0, pitch) for _, end, pitch, *_ in notes.tolist()])
+    ]
+
+
+def _track(name: str, port: int, timed: list[tuple[int, mido.Message]]) -> bytes:
+    messages, now = [mido.MetaMessage("track_name", name=name)], 0
+    if port:
+        messages.append(mido.MetaMessage("midi_port", port=port))
+    for tick, message in sorted(timed, key=lambda pair: pair[0]):
+        message.time, now = tick - now, tick
+        messages.append(message)
+    return _encoded(messages)
+
+
+def _without(file: MidiFile, numbers: set[int]) -> list[bytes]:
+    tracks, number = [], count()
+    for track in file.tracks:
+        kept, waited, is_changed = bytearray(), 0, False
+        for delta, message in messages_of(track):
+            waited += delta
+            if (message[0] < 0xA0 or message[0] >> 4 == 0xC) and next(number) in numbers:
+                is_changed = True
+            else:
+                kept += bytes(encode_variable_int(waited)) + message
+                waited = 0
+        tracks.append(bytes(kept) if is_changed else track)
+    return tracks
+
+
+def _undoing_the_ending(file: MidiFile, channel: int) -> list[mido.Message]:
+    """A piece may end faded out, or with the pedal down."""
+    port, channel = divmod(channel, 16)
+    volumes = [
+        message[2]
+        for track, own in zip(file.tracks, file.ports, strict=True)
+        for _, message in messages_of(track)
+        if own == port and message[:2] == bytes([0xB0 + channel, _VOLUME])
+    ]
+    values = {_RESET_CONTROLLERS: 0} | ({_VOLUME: max(volumes)} if volumes else {})
+    return [mido.Message("control_change", channel=channel, control=each, value=values[each]) for each in values]
+
+
+def _encoded(messages: list[mido.Message]) -> bytes:
+    buffer = io.BytesIO()
+    mido.MidiFile(tracks=[mido.MidiTrack(messages)]).save(file=buffer)
+    return next(track_chunks(buffer.getvalue()))

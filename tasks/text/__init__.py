@@ -1,1 +1,0 @@
-"""Control sentences and rephrasing."""

@@ -1,0 +1,94 @@
+"""Retraining's models: every one is kept with its record, and `current` is a link to the one in use."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import sqrt
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from intempo.data_contracts.errors import InputError
+from intempo.tasks.storage.files import write_atomically
+from intempo.tasks.storage.locations import is_remote
+from intempo.tasks.storage.locks import claimed
+
+RECORD_NAME = "record.json"
+_MARKER = ".intempo-retraining"
+_ONE_SIDED_95 = 1.645
+
+Record = dict[str, Any]
+
+
+class Registry:
+    def __init__(self, root: Path) -> None:
+        if is_remote(root):
+            raise InputError("retraining switches models with a link, so its folder must be on a file system")
+        self.root = root.absolute()
+        self.dataset, self.models, self.link = self.root / "dataset", self.root / "models", self.root / "current"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with claimed(self.root, _MARKER, "retraining"):
+            for record in self.records():
+                if record.get("switching"):  # a run was cut off as it promoted this one
+                    self.decide(record)
+            yield
+
+    @property
+    def current(self) -> str | None:
+        return self.link.readlink().name if self.link.is_symlink() else None
+
+    def records(self) -> list[Record]:
+        return [json.loads(path.read_bytes()) for path in sorted(self.models.glob(f"*/{RECORD_NAME}"))]
+
+    def candidate_folder(self, attempt: str) -> Path:
+        """That of an unfinished try at the same attempt, if there is one."""
+        existing = sorted(self.models.glob("[0-9]*-*"))
+        unfinished = [path for path in existing if path.name.endswith(attempt) and not (path / RECORD_NAME).exists()]
+        number = max((int(path.name.partition("-")[0]) for path in existing), default=0) + 1
+        return unfinished[0] if unfinished else self.models / f"{number:04}-{attempt}"
+
+    def decide(self, record: Record) -> None:
+        path = self.models / record["name"] / RECORD_NAME
+        record = {name: value for name, value in record.items() if name != "switching"}
+        if record["promoted"]:
+            write_atomically(path, json.dumps(record | {"switching": True}))
+            self._switch_to(record["name"])
+        write_atomically(path, json.dumps(record, indent=1) + "\n")
+
+    def roll_back(self, to: str | None) -> str:
+        """To the model that the current one replaced, or to any that was trained to the end."""
+        if not (self.root / _MARKER).exists():
+            raise InputError(f"{self.root} is not a retraining folder")
+        with self.locked():
+            records = {record["name"]: record for record in self.records() if record["scores"]}
+            if to is None:
+                to = records[self.current]["parent"] if self.current in records else None
+                if to is None:
+                    raise InputError("there is no earlier model to go back to")
+            name = next((name for name in records if to == name or to.zfill(4) == name.partition("-")[0]), None)
+            if name is None:
+                raise InputError(f"there is no model {to!r}; there are {', '.join(records)}")
+            self._switch_to(name)
+            return name
+
+    def _switch_to(self, name: str) -> None:
+        staged = self.root / f".current-{os.getpid()}"
+        staged.unlink(missing_ok=True)
+        staged.symlink_to(Path(self.models.name, name))
+        staged.replace(self.link)
+
+
+def why_worse(losses: tuple[float, float], scores: list[tuple[float, float]]) -> str | None:
+    """Each pair is (current, candidate), on the same validation data with the same noise.
+
+    The loss is precise, so any rise counts. Control scores are not, so a fall counts when it is beyond chance.
+    """
+    if not losses[1] <= losses[0]:
+        return f"its validation loss is {losses[1]:.4f}, against the current model's {losses[0]:.4f}"
+    changes = [candidate - current for current, candidate in scores]
+    if len(changes) > 1 and fmean(changes) + _ONE_SIDED_95 * stdev(changes) / sqrt(len(changes)) < 0:
+        return f"it follows the controls less well, by {-fmean(changes):.1f} points on {len(changes)} clips"
+    return None
