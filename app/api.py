@@ -1,6 +1,6 @@
 """intempo from Python: one function for each command. docs/python.md has examples.
 
-Flows are imported where they are used, so that each command loads only what it needs.
+Keyword arguments are the command's options, and the settings of a config file.
 """
 
 from __future__ import annotations
@@ -10,315 +10,148 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from intempo.app.running import runner_for
+from intempo.app.running import run_flow
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.locations import Location, location, optional_location
+from intempo.tasks.storage.locations import Location, location
 
 if TYPE_CHECKING:
-    from intempo.data_contracts.settings.build import Recipe
     from intempo.data_contracts.manifest import Manifest
     from intempo.data_contracts.plan import Plan
     from intempo.flows.demo import DemoSummary
     from intempo.flows.evaluation import Evaluation
     from intempo.flows.fetch import FetchSummary
-    from intempo.flows.musicbench import BuildSummary
     from intempo.flows.retraining import RetrainSummary
     from intempo.flows.training import TrainSummary
     from intempo.flows.verify import Verdict
-
-
-EVALUATION_OUT = "intempo-out/evaluation"
-STUDIO_OUT = "intempo-out/studio"
+    from intempo.tasks.musicbench.summary import BuildSummary
 
 
 def build(
-    captions: Location | None = None,
-    audio: Location | None = None,
-    out: Location | None = None,
-    *,
-    config: Location | None = None,
-    workers: int | None = None,
-    dry_run: bool = False,
-    prune: bool = False,
-    overwrite: bool = False,
-    **settings: Any,
+    captions: Location | None = None, audio: Location | None = None, out: Location | None = None, **options: Any
 ) -> BuildSummary:
-    """Build a dataset, or bring one up to date. `settings` are those of a config file, and override it."""
-    from intempo.flows.musicbench import build_musicbench
-
-    with runner_for(workers) as runner:
-        return build_musicbench(
-            runner,
-            optional_location(captions),
-            optional_location(audio),
-            optional_location(out),
-            optional_location(config),
-            settings,
-            dry_run,
-            prune=prune,
-            overwrite=overwrite,
-        )
+    """Build a MusicBench-style dataset from audio and captions, or bring one up to date."""
+    return run_flow("musicbench:build_musicbench", captions=captions, audio=audio, out=out, **options)
 
 
-def analyze(
-    files: Location | Iterable[Location], recipe: Recipe = "default", *, workers: int | None = None
-) -> list[dict[str, Any]]:
-    """Return each file's `path` with its features, or with an `error`."""
-    from intempo.data_contracts.settings.build import BuildSettings
-    from intempo.data_contracts.settings.base import load_settings
-    from intempo.flows.analyze import analyze_files
-
-    recipe = load_settings(BuildSettings, None, {"recipe": recipe}).recipe
-    paths = [location(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    with runner_for(workers) as runner:
-        return list(analyze_files(runner, paths, recipe))
+def verify(dataset: Location, **options: Any) -> Verdict:
+    """Check an audio or MIDI dataset against its manifest and the data contract."""
+    return run_flow("verify:verify_dataset", dataset=dataset, **options)
 
 
-def fetch(
-    captions: Location,
-    out: Location,
-    *,
-    url: str | None = None,
-    workers: int = 4,
-    timeout: float = 30,
-    retry_gone: bool = False,
-    cookies: Location | None = None,
-) -> FetchSummary:
-    """Download the clips of a MusicCaps table from YouTube, or from `url`, which holds `{id}`."""
-    from intempo.flows.fetch import fetch_audio
-    from intempo.tasks.inputs.fetch import YOUTUBE
+def analyze(files: Location | Iterable[Location], recipe: str | None = None, **options: Any) -> list[dict[str, Any]]:
+    """Find the tempo, metre, key, beats and chords of audio files.
 
-    with runner_for(workers) as runner:
-        return fetch_audio(
-            runner, location(captions), location(out), url or YOUTUBE, timeout, retry_gone, optional_location(cookies)
-        )
-
-
-def starter(
-    out: Location, size: int = 96, *, seed: int = 0, workers: int | None = None, overwrite: bool = False
-) -> tuple[Path, Path]:
-    """Compose and render the synthetic starter corpus. Returns its captions table and audio folder."""
-    from intempo.flows.starter import make_starter
-
-    with runner_for(workers) as runner:
-        return make_starter(runner, location(out), size, seed, overwrite=overwrite)
-
-
-def export_musicbench(dataset: Location, out: Location, *, workers: int | None = None, overwrite: bool = False) -> int:
-    """Write a dataset as MusicBench's JSON lines and WAV files. Returns the number of rows."""
-    from intempo.flows.exchange import export_dataset
-
-    with runner_for(workers) as runner:
-        return export_dataset(runner, location(dataset), location(out), overwrite)
-
-
-def import_musicbench(
-    folder: Location,
-    out: Location,
-    *,
-    audio: Location | None = None,
-    sample_rate: int | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-) -> Manifest:
-    """Make a dataset of MusicBench's JSON lines. The audio is looked for in `audio`, or else in `folder`.
-
-    By default a new dataset has the highest sample rate among its files, and an earlier one keeps its own.
+    Each result has the file's `path`, with its features or with an `error`.
     """
-    from intempo.data_contracts.settings.build import BuildSettings
-    from intempo.data_contracts.settings.base import load_settings
-    from intempo.flows.exchange import import_dataset
-
-    if sample_rate is not None:
-        sample_rate = load_settings(BuildSettings, None, {"sample_rate": sample_rate}).sample_rate
-    with runner_for(workers) as runner:
-        return import_dataset(
-            runner, location(folder), location(audio or folder), location(out), sample_rate, overwrite
-        )
+    return run_flow("analyze:analyze_files", files=_names(files), recipe=recipe, **options)
 
 
-def verify(dataset: Location, *, variants: int | None = None, workers: int | None = None) -> Verdict:
-    """Check an audio or MIDI dataset, and analyse a sample of its `variants` again (by default 100)."""
-    from intempo.flows.verify import VARIANTS, verify_dataset
-
-    with runner_for(workers) as runner:
-        return verify_dataset(runner, location(dataset), VARIANTS if variants is None else variants)
+def fetch(captions: Location, out: Location, **options: Any) -> FetchSummary:
+    """Download MusicCaps' audio. Run it again to resume."""
+    return run_flow("fetch:fetch_audio", captions=captions, out=out, **options)
 
 
-def train(dataset: Location, out: Location, *, config: Location | None = None, **settings: Any) -> TrainSummary:
-    """Train a model, or go on from its last checkpoint. `settings` are those of a config file, and override it."""
-    from intempo.flows.training import train_model
-
-    with runner_for() as runner:
-        return train_model(runner, location(dataset), location(out), optional_location(config), settings)
+def starter(out: Location, size: int | None = None, **options: Any) -> tuple[Path, Path]:
+    """Compose and render the synthetic starter corpus: a captions table and a folder of audio."""
+    return run_flow("starter:compose_starter", out=out, size=size, **options)
 
 
-def train_predictors(
-    dataset: Location, out: Location, *, config: Location | None = None, **settings: Any
-) -> dict[str, TrainSummary]:
-    """Train the beat and chord predictors into the model folder `out`."""
-    from intempo.flows import training
-
-    with runner_for() as runner:
-        return training.train_predictors(runner, location(dataset), location(out), optional_location(config), settings)
+def export_musicbench(dataset: Location, out: Location, **options: Any) -> int:
+    """Write a dataset in MusicBench's own layout, and count its rows."""
+    return run_flow("exchange:export_dataset", dataset=dataset, out=out, **options)
 
 
-def plan(
-    prompt: str,
-    model: Location | None = None,
-    *,
-    duration: float | None = None,
-    controls_from: Location | None = None,
-    **controls: Any,
-) -> Plan:
-    """Return the controls that `generate` would follow. `controls` are `bpm`, `key`, `meter` and `chords`."""
+def import_musicbench(folder: Location, out: Location, **options: Any) -> Manifest:
+    """Make a dataset of MusicBench's own JSON lines and audio."""
+    return run_flow("exchange:import_dataset", folder=folder, out=out, **options)
+
+
+def caption(audio: Location, out: Location, **options: Any) -> dict[str, Any]:
+    """Make a captioned set, like the paper's FMACaps, from music that has no captions."""
+    return run_flow("captioning:caption_music", audio=audio, out=out, **options)
+
+
+def train(dataset: Location, out: Location, **options: Any) -> TrainSummary:
+    """Train a text-to-music model on a dataset, or go on from its last checkpoint."""
+    return run_flow("training:train_model", dataset=dataset, out=out, **options)
+
+
+def train_predictors(dataset: Location, out: Location, **options: Any) -> dict[str, TrainSummary]:
+    """Train the paper's beat and chord predictors, which fill in what a prompt leaves open."""
+    return run_flow("training:train_predictors", dataset=dataset, out=out, **options)
+
+
+def plan(prompt: str, model: Location | None = None, **options: Any) -> Plan:
+    """Work out the tempo, metre, key and chords that a prompt leads to."""
+    from intempo.data_contracts.settings.parameters import PlanParameters
     from intempo.flows.planning import plan_music
-    from intempo.model.planning.options import Options
+    from intempo.tasks.storage.config_files import load_settings
 
-    name = str(model) if model else None
-    return plan_music(prompt, name, duration, Options.parse(**controls), optional_location(controls_from))
+    return plan_music(load_settings(PlanParameters, {"prompt": prompt, "model": model, **options}))
 
 
-def generate(
-    prompt: str,
-    model: Location,
-    out: Location,
-    *,
-    bpm: float | None = None,
-    key: str | None = None,
-    meter: int | str | None = None,
-    chords: str | Sequence[str] | None = None,
-    controls_from: Location | None = None,
-    audio: Location | None = None,
-    device: str = "auto",
-    overwrite: bool = False,
-    **others: Any,
-) -> list[dict[str, Any]]:
-    """Write music to `out`, and return what is saved beside each file. `others` are the command's other options.
+def generate(prompt: str, model: Location, out: Location, **options: Any) -> list[dict[str, Any]]:
+    """Make music from a prompt.
 
-    To make many pieces from one loaded model, or to get arrays, use `intempo.model.pipeline.MusicPipeline`.
+    The result is what is saved beside each file. To keep a model loaded, use `intempo.model.pipeline.MusicPipeline`.
     """
-    from intempo.flows.generation import Request, generate_files
-    from intempo.model.planning.options import Options
-
-    options = Options.parse(bpm, key, meter, chords)
-    request = Request(
-        prompt, options, controls_from=optional_location(controls_from), audio=optional_location(audio), **others
-    )
-    with runner_for() as runner:
-        return generate_files(runner, request, str(model), location(out), device, overwrite=overwrite)
+    return run_flow("generation:generate_music", prompt=prompt, model=model, out=out, **options)
 
 
-def evaluate(
-    model: Location | Sequence[Location] = (),
-    dataset: Location | None = None,
-    *,
-    generated: Location | None = None,
-    prompts: Location | None = None,
-    reference: Location | None = None,
-    out: Location = EVALUATION_OUT,
-    control_only: bool = False,
-    workers: int | None = None,
-    overwrite: bool = False,
-    **settings: Any,
-) -> Evaluation:
-    """Evaluate one or more models on a dataset, or a folder of `generated` audio against its `prompts`."""
-    from intempo.flows import evaluation
-
-    models = [str(each) for each in ([model] if isinstance(model, str | os.PathLike) else model)]
-    paths = (
-        optional_location(dataset),
-        optional_location(generated),
-        optional_location(prompts),
-        optional_location(reference),
-        location(out),
-    )
-    with runner_for(workers) as runner:
-        return evaluation.evaluate(runner, models, *paths, settings, control_only, overwrite)
+def evaluate(model: Location | Sequence[Location] = (), dataset: Location | None = None, **options: Any) -> Evaluation:
+    """Measure how well music follows its prompts, and how it sounds."""
+    return run_flow("evaluation:evaluate_model", model=_names(model) or None, dataset=dataset, **options)
 
 
-def caption(
-    audio: Location,
-    out: Location,
-    *,
-    config: Location | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-    **settings: Any,
-) -> dict[str, Any]:
-    """Make a captioned set from a folder of music. `settings` are `seed`, `tagger` and `llm`."""
-    from intempo.flows.captioning import make_captioned_set
-
-    with runner_for(workers) as runner:
-        return make_captioned_set(
-            runner, location(audio), location(out), optional_location(config), settings, overwrite
-        )
-
-
-def retrain(*, config: Location | None = None, workers: int | None = None, **settings: Any) -> RetrainSummary:
-    """Run one round of retraining. `settings` are those of a config file, and override it."""
-    from intempo.flows import retraining
-
-    with runner_for(workers) as runner:
-        return retraining.retrain(runner, optional_location(config), settings)
+def retrain(**options: Any) -> RetrainSummary:
+    """Take in new sources, fine-tune, and promote the result if it is no worse."""
+    return run_flow("retraining:retrain_model", **options)
 
 
 def rollback(folder: Location, to: str | None = None) -> str:
-    """Make an earlier model of a retraining folder the current one, and return its name."""
+    """Make an earlier model of a retraining folder the current one."""
     from intempo.tasks.training.registry import Registry
 
     return Registry(location(folder)).roll_back(to)
 
 
-def demo(
-    out: Location = "intempo-out/demo",
-    *,
-    clips: int | None = None,
-    steps: int | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-) -> DemoSummary:
+def demo(out: Location | None = None, **options: Any) -> DemoSummary:
     """Compose a starter corpus, build a dataset of it, train a small model, write samples, and evaluate it."""
-    from intempo.flows.demo import run_demo
-
-    with runner_for(workers) as runner:
-        return run_demo(runner, location(out), clips, steps, overwrite)
+    return run_flow("demo:run_demo", out=out, **options)
 
 
-def studio(
-    dataset: Location | None = None,
-    model: Location | None = None,
-    *,
-    midi_model: Location | None = None,
-    evaluation: Location | None = None,
-    compare: Sequence[Location] = (),
-    prompts: Location | None = None,
-    listen_to: int = 10,
-    out: Location = STUDIO_OUT,
-    port: int = 7860,
-) -> None:
-    """Serve the studio on loopback, until interrupted. What is not given is looked for under intempo-out/."""
+def studio(dataset: Location | None = None, model: Location | None = None, **options: Any) -> None:
+    """Browse a dataset, make music and MIDI, and run listening tests, in the browser."""
     from intempo.app.studio.server import run_studio
     from intempo.app.studio.workspace import Workspace, usual_place
+    from intempo.data_contracts.settings.parameters import StudioParameters
+    from intempo.tasks.storage.config_files import load_settings
+    from intempo.tasks.storage.locations import optional_location
 
-    if bool(compare) != bool(prompts):
+    values = options | {"dataset": dataset, "model": model, "compare": _names(options.get("compare") or ())}
+    usual = {name: usual_place(name) for name in ("dataset", "model", "midi_model", "evaluation")}
+    given = load_settings(StudioParameters, values | {name: values.get(name) or usual[name] for name in usual})
+    if bool(given.compare) != bool(given.prompts):
         raise InputError("a listening test of your own folders needs both --compare and --prompts")
-    model, midi_model = model or usual_place("model"), midi_model or usual_place("midi_model")
     workspace = Workspace(
-        Path(out).expanduser().absolute(),
-        optional_location(dataset or usual_place("dataset")),
-        str(model) if model else None,
-        str(midi_model) if midi_model else None,
-        optional_location(evaluation or usual_place("evaluation")),
-        [*map(location, compare)],
-        optional_location(prompts),
-        listen_to,
+        Path(given.out).expanduser().absolute(),
+        optional_location(given.dataset),
+        given.model,
+        given.midi_model,
+        optional_location(given.evaluation),
+        [*map(location, given.compare)],
+        optional_location(given.prompts),
+        given.listen_to,
     )
-    run_studio(workspace, port)
+    run_studio(workspace, given.port)
 
 
 def serve(port: int = 4200) -> None:
-    """Run a Prefect server on loopback, with a worker and every deployment, until interrupted."""
+    """Run a Prefect server on loopback, with workers and every deployment."""
     from intempo.app.server import run_server
 
     run_server(port)
+
+
+def _names(paths: Location | Iterable[Location]) -> list[str]:
+    return [str(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

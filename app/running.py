@@ -1,15 +1,16 @@
-"""Where a command's work runs."""
+"""Run a flow in this process, with no Prefect server. Its module is imported only now, so commands start quickly."""
 
-from __future__ import annotations
+from pkgutil import resolve_name
+from typing import Any
 
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
+def run_flow(name: str, **values: Any) -> Any:
+    """Check the values against the parameters of the flow with this name under intempo.flows, and run it."""
+    from intempo.tasks.runtime.ray_runner import RayRunner, ray_address
     from intempo.tasks.runtime.runner import Runner
+    from intempo.tasks.storage.config_files import load_settings
 
-
-def runner_for(workers: int | None = None) -> Runner:
-    from intempo.tasks.runtime.ray_runner import RayRunner
-    from intempo.tasks.runtime.runner import LocalRunner, ray_address
-
-    return RayRunner(address, workers) if (address := ray_address()) else LocalRunner(workers)
+    flow = resolve_name(f"intempo.flows.{name}")
+    parameters = load_settings(flow.__annotations__["parameters"], values)
+    with (RayRunner if ray_address() else Runner)(parameters.workers) as runner:
+        return flow(runner, parameters)

@@ -21,8 +21,8 @@ from intempo.data_contracts.midi.instruments import DRUMS
 from intempo.data_contracts.midi.score import Score
 from intempo.data_contracts.samples import Audio, below_ceiling
 from intempo.tasks.audio.decoding import read_audio
-from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
+from intempo.tasks.scores.reading import read_midi
 
 Copies = dict[str, list[tuple[bytes, bytes]]]
 CODECS = {"MP3": ("mp3", "libmp3lame", 44_100), "AAC": ("adts", "aac", 32_000), "Ogg": ("ogg", "libopus", 48_000)}

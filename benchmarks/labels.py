@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks import labelled
 from intempo.data_contracts.features import Analysis, Features
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.verification.relisten import TEMPO_TOLERANCE
 from intempo.tasks.evaluation.control import beat_f_measure
+from intempo.tasks.verification.relisten import TEMPO_TOLERANCE
 
 LABELS = ("bpm", "meter", "key")
 Pairs = list[tuple[Features, Analysis]]

@@ -21,9 +21,9 @@ import soundfile
 
 from benchmarks.measure import INTEMPO, measure
 from intempo.app import api
-from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.samples import below_ceiling, resampled
-from intempo.tasks.runtime.runner import Job, LocalRunner
+from intempo.tasks.runtime.runner import Job, Runner
+from intempo.tasks.storage.datasets import load_manifest
 
 SPEEDS = 20
 
@@ -38,8 +38,11 @@ def write_speeds(clip: Path, folder: Path, first: int) -> None:
 def write_corpus(work: Path, count: int) -> None:
     (work / "audio").mkdir(parents=True)
     clips = sorted(api.starter(work / "starter", -(-count // SPEEDS))[1].iterdir())
-    jobs = (Job(clip.name, partial(write_speeds, clip, work / "audio", n * SPEEDS)) for n, clip in enumerate(clips))
-    with LocalRunner() as runner:
+    jobs = (
+        Job("write sources", clip.name, partial(write_speeds, clip, work / "audio", n * SPEEDS))
+        for n, clip in enumerate(clips)
+    )
+    with Runner() as runner:
         list(runner.map("write sources", jobs, len(clips), "clip"))
 
 
@@ -57,7 +60,7 @@ def report(title: str, command: list[object]) -> None:
 
 
 def rows(dataset: Path) -> list[dict[str, object]]:
-    return pq.read_table(Manifest.load(dataset).shard_paths(dataset)).sort_by("id").to_pylist()
+    return pq.read_table(load_manifest(dataset).shard_paths(dataset)).sort_by("id").to_pylist()
 
 
 def kill_at_random(work: Path, captions: list[str], kills: int) -> None:

@@ -1,12 +1,13 @@
 """What a dataset says about itself."""
 
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Split
-from intempo.data_contracts.versioned import read_versioned
 
 FORMAT = "intempo-dataset"
 FORMAT_VERSION = 2
@@ -31,25 +32,48 @@ class ShardEntry(BaseModel):
     sha256: str
 
 
-class Manifest(BaseModel):
-    format: str = FORMAT
+class ShardManifest(BaseModel):
+    """What the manifests of audio and MIDI datasets have in common."""
+
+    format: str
     format_version: int = FORMAT_VERSION
-    origin: Literal["build", "import"]
     dataset_version: str  # a digest of the shards' checksums
     settings: dict[str, Any]
-    versions: dict[str, str]
     sources: int
     rejected: int
     rows: dict[str, int]
     shards: list[ShardEntry]
-    membership: dict[Split, list[str]]
-    inputs: dict[str, str] | None = None  # the table and the audio folder; format 1 did not name them
+    membership: dict[Split, list[str]] = {}
+    inputs: dict[str, str] | None = None  # where the table and the audio are; format 1 did not say
     notes: list[str] = []  # what the owner should know of the inputs
-    held_out_audio: dict[str, str] = Field({}, exclude=True)  # format 1's digest of each held-out source
-
-    @classmethod
-    def load(cls, dataset: Path) -> Self:
-        return read_versioned(cls, dataset, MANIFEST_NAME)
 
     def shard_paths(self, dataset: Path, prefix: str = "") -> list[Path]:
         return [dataset / shard.path for shard in self.shards if shard.path.startswith(f"data/{prefix}")]
+
+
+class Manifest(ShardManifest):
+    format: str = FORMAT
+    origin: Literal["build", "import"]
+    versions: dict[str, str]
+    held_out_audio: dict[str, str] = Field({}, exclude=True)  # format 1's digest of each held-out source
+
+
+class MidiManifest(ShardManifest):
+    format: str = "intempo-midi-dataset"
+
+    @property
+    def steady(self) -> bool:
+        return self.settings["recipe"] == "default"
+
+
+class StoredDataset(NamedTuple):
+    """A dataset as training reads it, wherever it is stored."""
+
+    root: Path
+    manifest: Any
+    open_shard: Callable[[Path], Any]
+    pieces: Sequence[dict[str, Any]] = ()  # of a MIDI dataset
+
+
+def dataset_version(checksums: Iterable[str]) -> str:
+    return digest(list(checksums))[:12]

@@ -1,6 +1,7 @@
-"""Read the file in which a dataset or a model names its format."""
+"""Check the file in which a dataset or a model names its format."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,18 +12,18 @@ from intempo.data_contracts.errors import InputError
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
-def read_versioned(kind: type[ModelT], folder: Path, name: str) -> ModelT:
-    """`kind` has the fields `format` and `format_version`, whose defaults are what this release writes."""
+def parse_versioned(kind: type[ModelT], path: Path, read: Callable[[], bytes]) -> ModelT:
+    """Parse what `read` gives for `path`. The defaults of `kind` hold the format and the newest version."""
     wanted, newest = (kind.model_fields[field].default for field in ("format", "format_version"))
-    noun = wanted.replace("-", " ").replace("midi", "MIDI")
+    noun, folder = wanted.replace("-", " ").replace("midi", "MIDI"), path.parent
     try:
-        content = json.loads((folder / name).read_bytes())
+        content = json.loads(read())
         if content["format"] == wanted and content["format_version"] <= newest:
             return kind.model_validate(content)
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} is not an {noun}: it has no {name}") from None
+        raise InputError(f"{folder} is not an {noun}: it has no {path.name}") from None
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{folder / name} is damaged, or is not that of an {noun}") from None
+        raise InputError(f"{path} is damaged, or is not that of an {noun}") from None
     if content["format"] != wanted:
         raise InputError(f"{folder} is not an {noun}: its format is {content['format']!r}")
     raise InputError(f"{folder} has format version {content['format_version']}; upgrade intempo to open it")

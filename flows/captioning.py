@@ -1,31 +1,31 @@
 """Appendix F of the Mustango paper: excerpts, tags, captions, and control sentences."""
 
-import json
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.settings.evaluation import CaptionSettings
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics, full_stop
 from intempo.data_contracts.seeding import digest, rng_for
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.settings.evaluation import CaptionSettings
+from intempo.data_contracts.settings.parameters import CaptionParameters
 from intempo.data_contracts.sources import Rejection
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.storage.cache import Memo
 from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.captioning.writing import load_tagger, write_captions
-from intempo.tasks.musicbench.clips import audio_name
-from intempo.tasks.storage.locks import claimed
 from intempo.tasks.inputs.audio_folder import AudioFolder
-from intempo.tasks.runtime.runner import Runner
-from intempo.tasks.storage.outputs import FolderOutputs
 from intempo.tasks.language.language_model import LanguageModel
-from intempo.tasks.runtime.workers import Loss
+from intempo.tasks.musicbench.clips import audio_name
+from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.storage.cache import Memo
+from intempo.tasks.storage.files import json_lines, write_atomically
+from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.locks import claimed
+from intempo.tasks.storage.outputs import FolderOutputs
+from intempo.tasks.storage.remembering import remembered
 
 _REVISION = 2  # raise when a track would be studied otherwise
 _TABLES = ("prompts_none.jsonl", "prompts_all.jsonl", "prompts_mix.jsonl", "rejected.jsonl")
@@ -52,18 +52,14 @@ def caption_tracks(
     excerpts = {name: work / "excerpts" / f"{key}.flac" for name, key in keys.items()}
     fetch_extractors()
     with Memo(work / "captions.sqlite") as memo:
-        studies = {name: memo.get(key) for name, key in keys.items()}
-        new = [
-            [name] for name, study in studies.items() if not study or not ("reason" in study or excerpts[name].exists())
-        ]
-        for name, study, flac in runner.map_files("study", partial(_study, folder.root, settings.seed), new, _lost):
-            if flac:
-                write_atomically(excerpts[name], flac)
-            memo.put_unless_passing(keys[name], study)
-            studies[name] = study
+        files = {name: (key, (paths[name], name, excerpts[name])) for name, key in keys.items()}
+        for name, key in keys.items():
+            if not excerpts[name].exists() and "reason" not in (memo.get(key) or ("reason",)):
+                memo.put(key, None)
+        studies = remembered(runner, memo, "study", files, partial(_study, settings.seed), most=1)
         usable = {name: study for name, study in studies.items() if "reason" not in study}
         if settings.tagger:
-            tags = runner.run("tag", partial(_tags, runner, [excerpts[name] for name in usable], settings.tagger, memo))
+            tags = runner.run("tag", audio, _tags, runner, [excerpts[name] for name in usable], settings.tagger, memo)
             usable = {
                 name: study | {"model_tags": each} for (name, study), each in zip(usable.items(), tags, strict=True)
             }
@@ -72,20 +68,19 @@ def caption_tracks(
     ]
     if not usable:
         raise InputError(f"no file in {audio} is usable: {rejections[0].detail}")
-    captions = runner.run("write captions", partial(write_captions, list(usable.values()), settings.llm))
+    captions = runner.run("write captions", audio, write_captions, list(usable.values()), settings.llm)
     tracks = [
         CaptionedTrack(name, excerpts[name], usable[name], *each) for name, each in zip(usable, captions, strict=True)
     ]
     return tracks, rejections
 
 
-def _study(folder: Path, seed: int, names: list[str]) -> tuple[str, dict[str, Any], bytes | None]:
-    (name,) = names
-    return name, *study_track(folder / name, name, seed)
-
-
-def _lost(name: str, loss: Loss) -> tuple[str, dict[str, Any], bytes | None]:
-    return name, {"reason": loss.reason, "detail": loss.detail(name)}, None
+def _study(seed: int, track: tuple[Path, str, Path]) -> dict[str, Any]:
+    path, name, excerpt = track
+    study, flac = study_track(path, name, seed)
+    if flac:
+        write_atomically(excerpt, flac)
+    return study
 
 
 def _tags(runner: Runner, excerpts: list[Path], tagger: str, memo: Memo) -> list[list[str]]:
@@ -99,10 +94,9 @@ def _tags(runner: Runner, excerpts: list[Path], tagger: str, memo: Memo) -> list
     return [memo.get(key) for key in keys.values()]
 
 
-def make_captioned_set(
-    runner: Runner, audio: Path, out: Path, config: Path | None, overrides: dict[str, Any], overwrite: bool = False
-) -> dict[str, Any]:
-    settings = load_settings(CaptionSettings, config, overrides)
+def caption_music(runner: Runner, parameters: CaptionParameters) -> dict[str, Any]:
+    settings, overwrite = parameters.settings_of(CaptionSettings), parameters.overwrite
+    audio, out = location(parameters.audio), location(parameters.out)
     FolderOutputs(out, overwrite).check(
         [*_TABLES, *(f"audio/{_excerpt_file(name)}" for name in AudioFolder(audio).tracks)]
     )
@@ -124,7 +118,7 @@ def make_captioned_set(
                 origin = {"track": track.name, "track_offset": track.study["start"], "writer": track.writer}
                 tables[version].append({"file": file, "prompt": prompt, **origin, **track.study["features"]})
         for name, rows in zip(_TABLES, [*tables.values(), [*map(asdict, rejections)]], strict=True):
-            files[name] = "".join(json.dumps(row) + "\n" for row in rows)
+            files[name] = json_lines(rows)
         FolderOutputs(local, overwrite).write(files).report(runner.note)
     return {"clips": len(tracks), "rejected": len(rejections), "out": str(out.absolute())}
 

@@ -1,22 +1,25 @@
 """The whole product on the starter corpus: compose, build, train, generate, evaluate."""
 
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
-from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings
-from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
-from intempo.flows.generation import Request, generate_files
-from intempo.flows.musicbench import BuildSummary, build_musicbench
+from intempo.data_contracts.settings.parameters import (
+    BuildParameters,
+    DemoParameters,
+    EvaluateParameters,
+    GenerateParameters,
+    TrainParameters,
+)
+from intempo.flows.evaluation import check_evaluation_folder, evaluate_model
+from intempo.flows.generation import generate_music
+from intempo.flows.musicbench import build_musicbench
 from intempo.flows.starter import make_starter
-from intempo.model.planning.options import Options
-from intempo.tasks.storage.shard_store import previous_manifest
-from intempo.tasks.musicbench.publish import check_publishable
+from intempo.tasks.musicbench.summary import BuildSummary
 from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.storage.config_files import load_settings
+from intempo.tasks.storage.locations import location
 from intempo.tasks.storage.outputs import PieceOutputs
+from intempo.tasks.storage.shard_store import check_publishable
 
-DEMO_CLIPS = 400
-_WITHOUT_DOWNLOADS = EvaluationSettings.model_validate(CONTROL_ONLY)
 _PROMPTS = {
     "pop": "A pop song. A saxophone plays the melody over a piano, with a steady drum beat. 112 BPM, C G Am F.",
     "waltz": "A classical waltz. A violin plays the melody while a piano plays chords. It is in D minor, at 150 BPM.",
@@ -35,26 +38,37 @@ class DemoSummary:
     control: dict[str, float | None]
     report: str
 
+    def __str__(self) -> str:
+        scores = ", ".join(f"{name} {score:.0f}%" for name, score in self.control.items() if score is not None)
+        lines = [str(self.build), f"Model:   {self.model}", f"Curves:  {self.training_report}", "Samples:"]
+        lines += [*(f"  {path}" for path in self.samples), f"On the test set: {scores}", f"Evaluation: {self.report}"]
+        return "\n".join([*lines, f"To hear it all: intempo studio --dataset {self.build.out} --model {self.model}"])
 
-def run_demo(runner: Runner, out: Path, clips: int | None, steps: int | None, overwrite: bool = False) -> DemoSummary:
-    paths = {name: out.absolute() / "samples" / f"{name}.wav" for name in _PROMPTS}
+
+def run_demo(runner: Runner, parameters: DemoParameters) -> DemoSummary:
+    out, overwrite = location(parameters.out).absolute(), parameters.overwrite
+    paths = {name: out / "samples" / f"{name}.wav" for name in _PROMPTS}
     for path in paths.values():
         PieceOutputs(path, overwrite=overwrite).check()
-    previous_manifest(out / "dataset", "build")
-    check_publishable(out / "dataset", overwrite)
+    check_publishable(out / "dataset", "build", overwrite)
     check_evaluation_folder(out / "report", overwrite)
 
-    captions, audio = make_starter(runner, out / "corpus", clips or DEMO_CLIPS, seed=0, overwrite=overwrite)
-    build = build_musicbench(runner, captions, audio, out / "dataset", None, {}, prune=overwrite, overwrite=overwrite)
-
+    dataset, model = str(out / "dataset"), str(out / "model")
+    captions, audio = map(str, make_starter(runner, out / "corpus", parameters.clips, seed=0, overwrite=overwrite))
+    building = BuildParameters(captions=captions, audio=audio, out=dataset, prune=overwrite, overwrite=overwrite)
+    build = build_musicbench(runner, building)
     from intempo.flows.training import train_model  # slow to import, so not before the first progress shows
 
-    training = train_model(runner, out / "dataset", out / "model", None, {"steps": steps})
-    generate = partial(generate_files, runner, model=training.out, device="auto", overwrite=overwrite)
-    samples = [
-        generate(Request(prompt, Options(), seed=0), out=paths[name])[0]["path"] for name, prompt in _PROMPTS.items()
-    ]
-    results = evaluate_models(
-        runner, [training.out], out / "dataset", out / "report", _WITHOUT_DOWNLOADS, overwrite
-    ).results
-    return DemoSummary(build, training.out, training.report, samples, results["control"], results["report"])
+    training = train_model(
+        runner, load_settings(TrainParameters, {"dataset": dataset, "out": model, "steps": parameters.steps})
+    )
+    for name, prompt in _PROMPTS.items():
+        request = GenerateParameters(prompt=prompt, model=model, out=str(paths[name]), seed=0, overwrite=overwrite)
+        generate_music(runner, request)
+    scoring = EvaluateParameters(
+        model=model, dataset=dataset, out=str(out / "report"), control_only=True, overwrite=overwrite
+    )
+    results = evaluate_model(runner, scoring).results
+    return DemoSummary(
+        build, model, training.report, [*map(str, paths.values())], results["control"], results["report"]
+    )

@@ -6,26 +6,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings
+from intempo.data_contracts.settings.parameters import EvaluateParameters
 from intempo.data_contracts.sources import Split
 from intempo.model.layout import find_model
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.storage.cache import Memo
 from intempo.tasks.evaluation.cases import Take, listed_takes, real_takes
 from intempo.tasks.evaluation.listen import hear, hearing_key
 from intempo.tasks.evaluation.quality import quality_scores
 from intempo.tasks.evaluation.report import REAL, RESULT_NAMES, write_results
 from intempo.tasks.evaluation.results import Estimate, SystemResult, score_take, summarise
-from intempo.tasks.storage.locks import check_claim, claimed
-from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import leave_out_heard
 from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.storage.cache import Memo
+from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.locations import location, optional_location
+from intempo.tasks.storage.locks import check_claim, claimed
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import FolderOutputs
 
 _CLIPS_IN_A_BATCH = 32
@@ -45,69 +46,45 @@ def check_evaluation_folder(out: Path, overwrite: bool) -> None:
     FolderOutputs(out, overwrite).check(RESULT_NAMES)
 
 
-def evaluate_models(
-    runner: Runner,
-    models: Sequence[str],
-    dataset: Path,
-    out: Path,
-    settings: EvaluationSettings,
-    overwrite: bool = False,
-) -> Evaluation:
+def evaluate_model(runner: Runner, parameters: EvaluateParameters) -> Evaluation:
+    given = parameters.settings_of(EvaluationSettings, parameters.settings).model_dump()
+    settings = EvaluationSettings.model_validate(given | (CONTROL_ONLY if parameters.control_only else {}))
+    models = [parameters.model] if isinstance(parameters.model, str) else parameters.model
+    dataset, generated, prompts, reference = (
+        optional_location(getattr(parameters, name)) for name in ("dataset", "generated", "prompts", "reference")
+    )
+    out, overwrite = location(parameters.out), parameters.overwrite
     check_evaluation_folder(out, overwrite)
-    from intempo.tasks.evaluation.generate import ModelUnderTest  # PyTorch
-
-    folders = {name: find_model(local_model(name)) for name in models}
-    editions = dataset_editions(runner, dataset, Manifest.load(dataset))
-    split: Split = "validation" if settings.split == "validation" else "test"
-    heard, notes = leave_out_heard(editions, split, folders, matching_pairs)
-    with claimed(out, _MARKER, "evaluation", overwrite) as (local, work):
-        real = runner.run("read prompts", partial(real_takes, dataset, settings, local / "audio" / "real", heard))
-        takes, predictors = {}, {}
-        for name, folder in folders.items():
-            model = ModelUnderTest(folder, settings, local / "audio")
-            takes[name] = runner.run(
-                "generate", partial(model.answer, real, runner.progress), f"generate {Path(name).name}"
-            )
-            predictors[name] = summarise(runner.run("score predictors", partial(model.predictor_scores, real)))
-        return _score(runner, takes | {REAL: real}, predictors, out, work, settings, overwrite, sorted(heard), notes)
-
-
-def evaluate_audio(
-    runner: Runner,
-    generated: Path,
-    prompts: Path,
-    reference: Path | None,
-    out: Path,
-    settings: EvaluationSettings,
-    overwrite: bool = False,
-) -> Evaluation:
-    """Evaluate a folder of audio. `reference` holds the real clips, under the same names."""
-    check_evaluation_folder(out, overwrite)
-    takes = {str(generated): runner.run("read prompts", partial(listed_takes, prompts, generated, settings))}
+    if models and dataset and not (generated or prompts or reference):
+        return _evaluate_models(runner, models, dataset, out, settings, overwrite)
+    if not (generated and prompts) or models or dataset:
+        raise InputError("give either --model and --dataset, or --generated and --prompts")
+    takes = {str(generated): runner.run("read prompts", prompts, listed_takes, prompts, generated, settings)}
     if reference:
         takes[REAL] = listed_takes(prompts, reference, settings)
     with claimed(out, _MARKER, "evaluation", overwrite) as (_, work):
         return _score(runner, takes, {}, out, work, settings, overwrite)
 
 
-def evaluate(
-    runner: Runner,
-    models: Sequence[str],
-    dataset: Path | None,
-    generated: Path | None,
-    prompts: Path | None,
-    reference: Path | None,
-    out: Path,
-    overrides: dict[str, Any],
-    control_only: bool,
-    overwrite: bool = False,
+def _evaluate_models(
+    runner: Runner, models: Sequence[str], dataset: Path, out: Path, settings: EvaluationSettings, overwrite: bool
 ) -> Evaluation:
-    settings = load_settings(EvaluationSettings, None, overrides | (CONTROL_ONLY if control_only else {}))
-    if models and dataset and not (generated or prompts or reference):
-        return evaluate_models(runner, models, dataset, out, settings, overwrite)
-    if generated and prompts and not (models or dataset):
-        return evaluate_audio(runner, generated, prompts, reference, out, settings, overwrite)
-    raise InputError("give either --model and --dataset, or --generated and --prompts")
+    from intempo.tasks.evaluation.generate import ModelUnderTest  # PyTorch
+
+    folders = {name: find_model(local_model(name)) for name in models}
+    editions = dataset_editions(runner, dataset, load_manifest(dataset))
+    split: Split = "validation" if settings.split == "validation" else "test"
+    heard, notes = runner.run(
+        "leave out", "what was trained on", leave_out_heard, editions, split, folders, matching_pairs
+    )
+    with claimed(out, _MARKER, "evaluation", overwrite) as (local, work):
+        real = runner.run("read prompts", dataset, real_takes, dataset, settings, local / "audio" / "real", heard)
+        takes, predictors = {}, {}
+        for name, folder in folders.items():
+            model = ModelUnderTest(folder, settings, local / "audio")
+            takes[name] = runner.run("generate", Path(name).name, model.answer, real, runner.progress)
+            predictors[name] = summarise(runner.run("score predictors", Path(name).name, model.predictor_scores, real))
+        return _score(runner, takes | {REAL: real}, predictors, out, work, settings, overwrite, sorted(heard), notes)
 
 
 def _score(
@@ -126,7 +103,7 @@ def _score(
         paths = dict.fromkeys(take.path for each in takes.values() for take in each if take.path)
         unheard = [path for path in paths if memo.get(hearing_key(path)) is None]
         jobs = (
-            Job(f"listen to {len(batch)} clips", partial(hear, batch), len(batch))
+            Job("listen", f"to {len(batch)} clips", partial(hear, batch), len(batch))
             for batch in batches(unheard, lambda _: 1, runner.workers, _CLIPS_IN_A_BATCH, least=4)
         )
         for heard in runner.map("listen", jobs, len(unheard), "clip"):
@@ -137,13 +114,12 @@ def _score(
             return Features.from_record(memo.get(hearing_key(take.path))) if take.path else Features()
 
         scored = {name: [score_take(take, heard_in(take)) for take in each] for name, each in takes.items()}
-    quality = runner.run("score sound", partial(quality_scores, takes, REAL, settings, runner.progress))
+    quality = runner.run(
+        "score sound", f"of {len(takes)} systems", quality_scores, takes, REAL, settings, runner.progress
+    )
     systems = [SystemResult(name, scored[name], quality[name], predictors.get(name, {})) for name in takes]
     outputs = FolderOutputs(work.parent, overwrite)
     facts = {"settings": settings.model_dump(mode="json"), "left_out": [*left_out], "notes": [*notes]}
-    results, markdown = runner.run(
-        "report",
-        partial(write_results, outputs, out.absolute(), systems, facts, runner.note),
-    )
+    results, markdown = runner.run("report", out, write_results, outputs, out.absolute(), systems, facts, runner.note)
     runner.artifact("evaluation-report", markdown)
     return Evaluation(systems, results, markdown)

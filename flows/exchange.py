@@ -7,27 +7,31 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.parameters import ExportParameters, ImportParameters
 from intempo.data_contracts.sources import Split
-from intempo.tasks.musicbench.clips import FILE_PREFIXES, SHARD_CLIPS
-from intempo.tasks.storage.shard_store import DatasetFolder, previous_manifest
-from intempo.tasks.musicbench.publish import check_publishable, publish
-from intempo.tasks.storage.locks import check_claim
 from intempo.tasks.exchange.musicbench_export import export_shard
 from intempo.tasks.exchange.musicbench_fields import FILE_NAMES
 from intempo.tasks.exchange.musicbench_import import ClipsByPrefix, import_shard, read_foreign_rows
 from intempo.tasks.exchange.screening import AudioFile, highest_rate, inspect_files, without_leaks
+from intempo.tasks.musicbench.clips import FILE_PREFIXES, SHARD_CLIPS
+from intempo.tasks.musicbench.publish import publish
 from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.files import write_atomically
+from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.locks import check_claim
 from intempo.tasks.storage.outputs import FolderOutputs, Written
+from intempo.tasks.storage.shard_store import ShardStore, check_publishable
 
 _EXPORT_MARKER = ".intempo-export"
 _FILES_IN_A_BATCH = 200
 
 
-def export_dataset(runner: Runner, dataset: Path, out: Path, overwrite: bool = False) -> int:
-    manifest = Manifest.load(dataset)
+def export_dataset(runner: Runner, parameters: ExportParameters) -> int:
+    dataset, out, overwrite = location(parameters.dataset), location(parameters.out), parameters.overwrite
+    manifest = runner.run("read manifest", dataset, load_manifest, dataset)
     marker, outputs, written = out / _EXPORT_MARKER, FolderOutputs(out, overwrite), Written()
     check_claim(out, _EXPORT_MARKER, "an intempo export", overwrite)
     outputs.check(outputs.checksums())
@@ -40,7 +44,7 @@ def export_dataset(runner: Runner, dataset: Path, out: Path, overwrite: bool = F
     write_atomically(marker, manifest.dataset_version)
     shards = manifest.shard_paths(dataset)
     with TemporaryDirectory() as scratch:
-        jobs = (Job(f"export {shard.stem}", partial(export_shard, shard, outputs)) for shard in shards)
+        jobs = (Job("export", shard.stem, partial(export_shard, shard, outputs)) for shard in shards)
         for name, lines, audio in runner.map("export", jobs, len(shards), "shard"):
             Path(scratch, name).write_text(lines)
             written.add(audio)
@@ -52,20 +56,18 @@ def export_dataset(runner: Runner, dataset: Path, out: Path, overwrite: bool = F
     return sum(manifest.rows.values())
 
 
-def import_dataset(
-    runner: Runner, source: Path, audio: Path, out: Path, sample_rate: int | None = None, overwrite: bool = False
-) -> Manifest:
+def import_dataset(runner: Runner, parameters: ImportParameters) -> Manifest:
     """Make a dataset of MusicBench's JSON lines. It has `sample_rate`, or else its earlier rate, or the audio's."""
+    source, audio, out = map(location, (parameters.folder, parameters.audio or parameters.folder, parameters.out))
     origin = digest(str(source.resolve()))
-    previous = previous_manifest(out, "import")
+    previous = check_publishable(out, "import", parameters.overwrite)
     if previous and previous.settings["imported_from"] != origin:
         raise InputError(f"{out} holds another import; choose another folder")
-    check_publishable(out, overwrite)
-    by_prefix, rejections = runner.run("read rows", partial(read_foreign_rows, source, audio))
+    by_prefix, rejections = runner.run("list sources", source, read_foreign_rows, source, audio)
     files = _inspect(runner, by_prefix)
-    by_prefix, leaks = without_leaks(by_prefix, files)
+    by_prefix, leaks = runner.run("split", f"{len(files):,} files", without_leaks, by_prefix, files)
     rates = Counter(file.rate for file in files.values())
-    sample_rate = sample_rate or (previous.settings["sample_rate"] if previous else highest_rate(rates))
+    sample_rate = parameters.sample_rate or (previous.settings["sample_rate"] if previous else highest_rate(rates))
     rejections += leaks
     groups = {
         f"{prefix}-{start:08x}": clips[start : start + SHARD_CLIPS]
@@ -73,9 +75,9 @@ def import_dataset(
         for start in range(0, len(clips), SHARD_CLIPS)
     }
     settings = {"sample_rate": sample_rate, "imported_from": origin}
-    with DatasetFolder(out, "import") as folder:
+    with ShardStore(out, "import", parameters.overwrite) as folder:
         jobs = (
-            Job(f"import {name}", partial(import_shard, name, clips, sample_rate, folder.store))
+            Job("write shard", name, partial(import_shard, name, clips, sample_rate, folder.store))
             for name, clips in groups.items()
         )
         shards = []
@@ -89,7 +91,7 @@ def import_dataset(
             raise InputError(f"no row is usable: {rejections[0].detail}" if rejections else f"{source} has no rows")
         membership = {split: sorted(names) for split, names in members.items()}
         publication = runner.run(
-            "publish", partial(publish, folder, shards, membership, rejections, {"settings": settings}, overwrite)
+            "publish", out, publish, folder, shards, membership, rejections, {"settings": settings}
         )
     for note in publication.notes:
         runner.note(note)
@@ -109,7 +111,7 @@ def _inspect(runner: Runner, by_prefix: ClipsByPrefix) -> dict[str, AudioFile]:
     every_row = (row for clips in by_prefix.values() for rows in clips for row in rows)
     rows = list({row.path: row for row in every_row}.values())
     jobs = (
-        Job(f"check {len(batch)} files", partial(inspect_files, batch), len(batch))
+        Job("decode", batch[0].source_id, partial(inspect_files, batch), len(batch))
         for batch in batches(rows, lambda _: 1, runner.workers, _FILES_IN_A_BATCH, least=8)
     )
     results = runner.map("check audio", jobs, len(rows), "file")

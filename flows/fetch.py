@@ -11,13 +11,14 @@ from time import monotonic, sleep
 from urllib.parse import urlsplit
 
 from intempo.data_contracts.errors import InputError, IntempoError, UnusableAudioError
-from intempo.tasks.storage.files import write_atomically
-from intempo.tasks.storage.locations import is_remote
+from intempo.data_contracts.settings.parameters import FetchParameters
 from intempo.data_contracts.sources import Source
-from intempo.tasks.inputs.fetch import GONE, VIDEO_ID, Outcome, clip_name, failure_status, fetch_clip
-from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.inputs.captions_table import read_sources
+from intempo.tasks.inputs.fetch import GONE, VIDEO_ID, YOUTUBE, Outcome, clip_name, failure_status, fetch_clip
 from intempo.tasks.runtime.runner import Job, Runner
+from intempo.tasks.storage.files import write_atomically
+from intempo.tasks.storage.locations import is_remote, location, optional_location
 
 GONE_NAME = "gone.json"
 _MOST_FAILURES_IN_A_ROW, _MOST_BLOCKS = 25, 3
@@ -33,32 +34,35 @@ class FetchSummary:
     gone: int
     failed: dict[str, str]  # worth another try
 
+    @property
+    def ok(self) -> bool:
+        return not self.failed
 
-def fetch_audio(
-    runner: Runner,
-    captions: Path,
-    out: Path,
-    url_template: str,
-    timeout: float,
-    retry_gone: bool,
-    cookies: Path | None,
-) -> FetchSummary:
+    def __str__(self) -> str:
+        counts = f"{self.downloaded:,} downloaded, {self.already_there:,} already there, {self.gone:,} gone, "
+        counts += f"{len(self.failed):,} failed" + " (run again to retry them)" * bool(self.failed)
+        return "\n".join([counts, *(f"  {name}: {detail}" for name, detail in list(self.failed.items())[:5])])
+
+
+def fetch_audio(runner: Runner, parameters: FetchParameters) -> FetchSummary:
+    out, cookies = location(parameters.out), optional_location(parameters.cookies)
+    url_template = parameters.url or YOUTUBE
     if "{id}" not in url_template or not url_template.startswith(("http://", "https://")):
         raise InputError(f"the address {url_template!r} must be http(s) and hold {{id}}")
     if is_remote(out):
         raise InputError("downloads go to a folder on this machine; copy it to the object store afterwards")
     if cookies and not cookies.is_file():
         raise InputError(f"the cookies file {cookies} does not exist")
-    wanted = _wanted_clips(captions)
+    wanted = runner.run("list sources", parameters.captions, _wanted_clips, location(parameters.captions))
     out.mkdir(parents=True, exist_ok=True)
     folder, record = AudioFolder(out, named=[source.file for source in wanted.values()]), out / GONE_NAME
     absent = {name: source for name, source in wanted.items() if not _is_there(folder, source)}
     recorded = json.loads(record.read_bytes()) if record.exists() else {}
     gone = {name: detail for name, detail in recorded.items() if failure_status(detail) in GONE}
     jobs = [
-        Job(f"download {name}", partial(fetch_clip, source, out / name, url_template, timeout, cookies))
+        Job("download", name, partial(fetch_clip, source, out / name, url_template, parameters.timeout, cookies))
         for name, source in absent.items()
-        if retry_gone or name not in gone
+        if parameters.retry_gone or name not in gone
     ]
     random.shuffle(jobs)  # or else a rerun would start with every earlier failure, and stop at them
     is_youtube = f".{urlsplit(url_template).hostname}".endswith(_YOUTUBE_HOSTS)
@@ -85,7 +89,7 @@ def fetch_audio(
     return FetchSummary(downloaded, len(wanted) - len(absent), len(absent.keys() & gone), failed)
 
 
-def _paced(runner: Runner, jobs: list[Job[Outcome]]) -> Iterator[Outcome]:
+def _paced(runner: Runner, jobs: list[Job]) -> Iterator[Outcome]:
     """Run the downloads one at a time, with the pauses that keep within YouTube's limit."""
     if jobs:
         runner.note(
@@ -97,7 +101,7 @@ def _paced(runner: Runner, jobs: list[Job[Outcome]]) -> Iterator[Outcome]:
         for job in jobs:
             sleep(pause)
             started = monotonic()
-            yield from runner.map("download", [job], 1, None)
+            yield runner.run(job.stage, job.subject, job.call)
             advance(1)
             pause = max(random.uniform(*_PAUSE_SECONDS), started + 3600 / _VIDEOS_AN_HOUR - monotonic())
 

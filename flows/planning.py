@@ -1,16 +1,15 @@
 """What a prompt asks for, without making it."""
 
-from pathlib import Path
-
 from intempo.data_contracts.plan import DEFAULT_SECONDS, Plan
+from intempo.data_contracts.settings.parameters import PlanParameters
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
+from intempo.tasks.storage.locations import optional_location
 
 
-def plan_music(
-    prompt: str, model: str | None, duration: float | None, options: Options, controls_from: Path | None
-) -> Plan:
-    """Models and extractors are slow to import, so that happens only when the request has use for them."""
+def plan_music(parameters: PlanParameters) -> Plan:
+    """Return the plan for a prompt. Models and extractors are slow to import, so only a plan that uses them does."""
+    model, duration = parameters.model, DEFAULT_SECONDS if parameters.duration is None else parameters.duration
     predictors = reference = None
     if model:
         from intempo.model.layout import find_model
@@ -18,10 +17,10 @@ def plan_music(
         from intempo.tasks.storage.mirrors import local_model
 
         predictors = StoredPredictors(find_model(local_model(model)))
-    if controls_from:
+    if controls_from := optional_location(parameters.controls_from):
         from intempo.tasks.analysis.references import reference_features
 
         reference = reference_features(controls_from)
     return make_plan(
-        prompt, DEFAULT_SECONDS if duration is None else duration, options, reference, predictors=predictors
+        parameters.prompt, duration, Options.parse(**parameters.controls), reference, predictors=predictors
     )

@@ -1,23 +1,23 @@
 """Extend the dataset, fine-tune, evaluate, and promote the result only if it is no worse."""
 
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
 
-from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import DivergedError, InputError
-from intempo.data_contracts.settings.evaluation import CONTROL_ONLY, EvaluationSettings, RetrainSettings
-from intempo.tasks.storage.locations import location, optional_location
-from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.base import validated
+from intempo.data_contracts.settings.parameters import EvaluateParameters, RetrainParameters, TrainParameters
 from intempo.data_contracts.settings.training import TrainSettings
-from intempo.flows.evaluation import check_evaluation_folder, evaluate_models
+from intempo.flows.build_and_train import build_parameters, train_model
+from intempo.flows.evaluation import check_evaluation_folder, evaluate_model
 from intempo.flows.musicbench import build_musicbench
-from intempo.tasks.storage.mirrors import local_model
-from intempo.tasks.training.registry import Record, Registry, why_worse
+from intempo.model.layout import tango_weights
 from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.storage.config_files import load_settings
+from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.mirrors import local_model
+from intempo.tasks.training.gate import judge
+from intempo.tasks.training.registry import Record, Registry
 
 
 @dataclass(frozen=True)
@@ -30,40 +30,27 @@ class RetrainSummary:
         return f"{self.detail} The current model is {self.current}." if self.current else self.detail
 
 
-def retrain(runner: Runner, config: Path | None, overrides: dict[str, Any]) -> RetrainSummary:
-    settings = load_settings(RetrainSettings, config, overrides)
+def retrain_model(runner: Runner, parameters: RetrainParameters) -> RetrainSummary:
+    registry = Registry(location(parameters.out))
     # All are checked now, so that a mistake does not wait for the night that first needs it.
-    building = load_settings(BuildSettings, None, settings.build)
+    building = build_parameters(parameters, parameters.build, registry.dataset)
     if building.validation_size == 0 or (building.recipe == "paper" and not building.validation_size):
         raise InputError("retraining compares models on a validation split: set build.validation_size above 0")
-    load_settings(TrainSettings, None, settings.train)
-    load_settings(TrainSettings, None, settings.fine_tune | {"init_from": "current"})
-    registry = Registry(location(settings.out))
-    captions = optional_location(settings.captions)
+    validated(TrainSettings, parameters.train)
+    validated(TrainSettings, parameters.fine_tune | {"init_from": "current"})
     with registry.locked():
-        check_evaluation_folder(registry.root / "evaluation", settings.overwrite)
-        build = partial(
-            build_musicbench,
-            runner,
-            captions,
-            location(settings.audio),
-            registry.dataset,
-            None,
-            settings.build,
-            prune=settings.prune,
-            overwrite=settings.overwrite,
-        )
-        runner.subflow("build-musicbench", build)
-        manifest = Manifest.load(registry.dataset)
+        check_evaluation_folder(registry.evaluation, parameters.overwrite)
+        runner.subflow("build-musicbench", build_musicbench, building)
+        manifest = load_manifest(registry.dataset)
         if not manifest.rows["validation"]:
             raise InputError("retraining compares models on a validation split, which needs 10 sources: add more")
-        inputs = digest(manifest.dataset_version, settings.train, settings.fine_tune)
+        inputs = digest(manifest.dataset_version, parameters.train, parameters.fine_tune)
         if any(record["inputs"] == inputs for record in registry.records()):
             outcome, detail = "unchanged", "Nothing is new, so nothing was trained."
         else:
-            record = _try_candidate(runner, registry, settings, manifest.dataset_version, inputs)
+            record = _try_candidate(runner, registry, parameters, manifest.dataset_version, inputs)
             outcome = "promoted" if record["promoted"] else "refused"
-            runner.run("promote" if record["promoted"] else "refuse", partial(registry.decide, record))
+            runner.run("promote" if record["promoted"] else "refuse", record["name"], registry.decide, record)
             detail = f"Model {record['name']} was {outcome}: {record['reason']}."
         summary = RetrainSummary(outcome, detail, registry.current and str(registry.models / registry.current))
     runner.artifact("retraining", str(summary))
@@ -71,60 +58,33 @@ def retrain(runner: Runner, config: Path | None, overrides: dict[str, Any]) -> R
 
 
 def _try_candidate(
-    runner: Runner, registry: Registry, settings: RetrainSettings, dataset_version: str, inputs: str
+    runner: Runner, registry: Registry, parameters: RetrainParameters, dataset_version: str, inputs: str
 ) -> Record:
-    from intempo.flows.training import train_model  # PyTorch, which a run with nothing new never loads
-
+    """Train a candidate, and judge it against the model that it started from."""
     parent = registry.current
     folder = registry.candidate_folder(digest(inputs, parent)[:8])
-    training = settings.fine_tune | {"init_from": str(registry.models / parent)} if parent else settings.train
-    training = training | {"keep": "last"}  # so that the rows which the gate compares on pick nothing
-    rival = _rival(load_settings(TrainSettings, None, training).init_from)
+    asked = parameters.fine_tune | {"init_from": registry.models / parent} if parent else parameters.train
+    # The last checkpoint is kept, so that the rows which the gate compares on pick nothing.
+    training = load_settings(TrainParameters, asked | {"keep": "last", "dataset": registry.dataset, "out": folder})
     record: Record = {"name": folder.name, "parent": parent, "inputs": inputs, "dataset_version": dataset_version}
-    record["settings"] = load_settings(TrainSettings, None, training).model_dump(mode="json", exclude={"denoiser"})
+    record["settings"] = training.settings_of(TrainSettings).model_dump(mode="json", exclude={"denoiser"})
     try:
-        trained = runner.subflow("train-model", partial(train_model, runner, registry.dataset, folder, None, training))
+        runner.hand_over("train-model", train_model, training)
     except DivergedError as error:
         return record | {"promoted": False, "reason": str(error), "scores": None}
 
-    models = [str(folder), *filter(None, [rival])]
-    on_validation = EvaluationSettings.model_validate(
-        {"split": "validation", "max_clips": settings.evaluation_clips, **CONTROL_ONLY}
+    start = training.init_from
+    rival = start if start and not tango_weights(local_model(start)) else None  # those are not a whole model
+    scoring = EvaluateParameters(
+        model=[str(folder), *filter(None, [rival])],
+        dataset=str(registry.dataset),
+        out=str(registry.evaluation),
+        split="validation",
+        max_clips=parameters.evaluation_clips,
+        control_only=True,
+        overwrite=parameters.overwrite,
     )
-    evaluation = runner.subflow(
-        "evaluate-model",
-        partial(
-            evaluate_models,
-            runner,
-            models,
-            registry.dataset,
-            registry.root / "evaluation",
-            on_validation,
-            settings.overwrite,
-        ),
-    )
-    fault = None
-    if rival:
-        candidate, current = (
-            {each.take.id: each.overall for each in system.takes} for system in evaluation.systems[:2]
-        )
-        pairs = [
-            (before, after)
-            for id_, before in current.items()
-            if before is not None and (after := candidate[id_]) is not None
-        ]
-        # Fine-tuning starts as its rival, so its first loss is that model's.
-        fault = why_worse((trained.first_validation_loss, trained.validation_loss), pairs)
-    reason = fault or ("it is no worse on the validation data" if rival else "it is the first")
-    scores = {
-        "validation_loss": trained.validation_loss,
-        "control": evaluation.results["systems"][str(folder)]["control"],
-    }
-    return record | {"promoted": not fault, "reason": reason, "scores": scores}
-
-
-def _rival(start: str | None) -> str | None:
-    """Return the model that a candidate must beat: the one it starts from, unless that is only Tango's weights."""
-    from intempo.model.training.start import tango_weights
-
-    return start if start and not tango_weights(local_model(start)) else None
+    runner.hand_over("evaluate-model", evaluate_model, scoring)
+    decision = runner.run("gate", folder.name, judge, folder, rival, registry.evaluation)
+    runner.artifact("retraining-gate", decision.summary)
+    return record | {"promoted": decision.promoted, "reason": decision.reason, "scores": decision.scores}

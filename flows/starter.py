@@ -4,15 +4,18 @@ from functools import partial
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.settings.parameters import StarterParameters
 from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.storage.locations import location
 from intempo.tasks.storage.outputs import FolderOutputs, Written
 
-STARTER_SIZE = 96
 _CLIPS_IN_A_BATCH = 24
 
 
-def make_midi_starter(runner: Runner, folder: Path, size: int, overwrite: bool = False) -> tuple[Path, Path]:
-    return make_starter(runner, folder, size, seed=0, kind="midi", overwrite=overwrite)
+def compose_starter(runner: Runner, parameters: StarterParameters) -> tuple[Path, Path]:
+    return make_starter(
+        runner, location(parameters.out), parameters.size, parameters.seed, "audio", parameters.overwrite
+    )
 
 
 def make_starter(
@@ -42,7 +45,8 @@ def make_starter(
         corpus.mark_corpus(folder, seed, kind)
     jobs = (
         Job(
-            f"compose clips {numbers[0]} to {numbers[-1]}",
+            "compose",
+            f"clips {numbers[0]} to {numbers[-1]}",
             partial(corpus.write_clips, outputs, seed, kind, numbers),
             len(numbers),
         )
@@ -53,7 +57,7 @@ def make_starter(
         clips |= {clip["number"]: clip for clip in composed}
         written.add(outputs.remember(batch))
     if table_names:
-        tables = corpus.tables(list(clips.values()))
+        tables = runner.run("write tables", folder.name, corpus.tables, list(clips.values()))
         written.add(outputs.write({name: tables[name] for name in table_names}))
     written.report(runner.note)
     if outputs.edited([corpus.CAPTIONS_NAME]):

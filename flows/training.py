@@ -4,21 +4,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from intempo.data_contracts.settings.base import load_settings
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
 from intempo.data_contracts.recordings import Edition
+from intempo.data_contracts.settings.parameters import PredictorParameters, TrainParameters
 from intempo.data_contracts.settings.training import LoopSettings, PredictorSettings, TrainSettings
 from intempo.model.training.loop import Log, kept_loss
-from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import inherited_editions, record_training, trained_on, validating_sources
 from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runtime.runner import Runner
-from intempo.tasks.training.run_folder import WORK_FOLDER, TrainingFolder, is_follower, training_folder
+from intempo.tasks.storage.datasets import open_dataset
+from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.training.processes import in_processes
+from intempo.tasks.training.run_folder import WORK_FOLDER, TrainingFolder, is_follower, training_folder
 from intempo.tasks.training.stages import REPORT_NAME, train_denoiser, train_predictor
 
 
@@ -37,45 +38,42 @@ class TrainSummary:
         )
 
 
-def train_model(
-    runner: Runner, dataset: Path, out: Path, config: Path | None, overrides: dict[str, Any]
-) -> TrainSummary:
-    settings = load_settings(TrainSettings, config, overrides)
-    with training_folder(out, "denoiser", Manifest.load(dataset).dataset_version, settings) as folder:
-        sources = {
-            "init_from": settings.init_from and local_model(settings.init_from),
-            "codec": local_model(settings.codec),
-        }
-        settings = settings.model_copy(update=sources)
-        validating = _note_lineage(runner, dataset, folder, inherited_editions(settings.init_from))
+def train_model(runner: Runner, parameters: TrainParameters) -> TrainSummary:
+    settings, out = parameters.settings_of(TrainSettings), location(parameters.out)
+    dataset = open_dataset(location(parameters.dataset))
+    with training_folder(out, "denoiser", dataset.manifest.dataset_version, settings) as folder:
+        start = settings.init_from and local_model(settings.init_from)
+        settings = settings.model_copy(update={"init_from": start, "codec": local_model(settings.codec)})
+        validating = _note_lineage(runner, dataset, folder, inherited_editions(start))
         train = partial(train_denoiser, dataset, validating, settings, folder)
-        log = runner.run("train", partial(in_processes, train, settings, runner))
+        log = runner.run("train", out, in_processes, train, settings, runner)
     return summarise_training(runner, "denoiser", out, log, settings)
 
 
-def train_predictors(
-    runner: Runner, dataset: Path, out: Path, config: Path | None, overrides: dict[str, Any]
-) -> dict[str, TrainSummary]:
-    settings = load_settings(PredictorSettings, config, overrides)
-    summaries = {}
-    with training_folder(out, "predictors", Manifest.load(dataset).dataset_version, settings) as folder:
+def train_predictors(runner: Runner, parameters: PredictorParameters) -> dict[str, TrainSummary]:
+    settings, out = parameters.settings_of(PredictorSettings), location(parameters.out)
+    dataset, summaries = open_dataset(location(parameters.dataset)), {}
+    with training_folder(out, "predictors", dataset.manifest.dataset_version, settings) as folder:
         beside = trained_on(folder.model) if (folder.model / MODEL_CONFIG_NAME).exists() else []
         validating = _note_lineage(runner, dataset, folder, [], beside)
         for name in ("beats", "chords"):
-            train = partial(
-                train_predictor, name, dataset, validating, settings, folder._replace(part=f"predictors/{name}")
-            )
-            log = runner.run(f"train {name}", partial(in_processes, train, settings, runner))
-            summaries[name] = summarise_training(runner, f"predictors/{name}", out, log, settings)
+            part = folder._replace(part=f"predictors/{name}")
+            train = partial(train_predictor, name, dataset, validating, settings, part)
+            log = runner.run("train", f"the predictor of {name}", in_processes, train, settings, runner)
+            summaries[name] = summarise_training(runner, part.part, out, log, settings)
     return summaries
 
 
 def _note_lineage(
-    runner: Runner, dataset: Path, folder: TrainingFolder, inherited: list[Edition], beside: Sequence[Edition] = ()
+    runner: Runner,
+    dataset: StoredDataset,
+    folder: TrainingFolder,
+    inherited: list[Edition],
+    beside: Sequence[Edition] = (),
 ) -> Collection[str]:
     """Record what the model is about to be trained on, and return the sources to validate on."""
-    editions = dataset_editions(runner, dataset, Manifest.load(dataset))
-    validating = validating_sources(editions, inherited, matching_pairs)
+    editions = dataset_editions(runner, dataset.root, dataset.manifest)
+    validating = runner.run("hold out", dataset.root, validating_sources, editions, inherited, matching_pairs)
     if not is_follower():
         record_training(folder.model, [*inherited, *beside], editions)
     return validating

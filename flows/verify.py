@@ -1,29 +1,30 @@
 """Check a dataset against its manifest and contracts."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from intempo.data_contracts.manifest import MANIFEST_NAME, Manifest
-from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
+from intempo.data_contracts.manifest import MANIFEST_NAME, Manifest, MidiManifest, dataset_version
 from intempo.data_contracts.recordings import RECORDINGS_NAME
-from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.parameters import VerifyParameters
+from intempo.data_contracts.sources import SPLITS
 from intempo.tasks.analysis.extract import fetch_extractors
-from intempo.tasks.verification.relisten import relisten
-from intempo.tasks.verification.rows import check_shard
 from intempo.tasks.evaluation.results import Estimate, summarise
 from intempo.tasks.midi.shards import window_editions
 from intempo.tasks.musicbench.split import SPLIT_SUBSETS
 from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
-from intempo.tasks.verification.leaks import find_leaks
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.stored import shard_editions
 from intempo.tasks.runtime.runner import Job, Runner
+from intempo.tasks.storage.datasets import load_manifest, load_midi_manifest, read_pieces
+from intempo.tasks.storage.locations import location
+from intempo.tasks.verification.leaks import find_leaks
+from intempo.tasks.verification.relisten import relisten
+from intempo.tasks.verification.rows import check_shard
 
-VARIANTS = 100
 _SPLIT_OF = {"augmented": "train"} | {name: split for split, names in SPLIT_SUBSETS.items() for name in names}
 
 
@@ -44,23 +45,18 @@ class Verdict:
         return "\n".join([*lines, "Analysed again, variants sound as their labels say:", *heard] if heard else lines)
 
 
-def verify_dataset(runner: Runner, dataset: Path, variants: int) -> Verdict:
-    manifest = _any_manifest(dataset)
-    if isinstance(manifest, Manifest):
-        origin: str = manifest.origin
-        splits: dict[str, set[str]] = defaultdict(set)
-        for split, names in manifest.membership.items():
-            splits[split].update(names)
-    else:
-        origin, splits = "midi", defaultdict(set)
-        for piece in read_pieces(dataset):
-            splits[piece["subset"]].add(piece["id"])
-
-    jobs = (Job(f"check {each.path}", partial(check_shard, dataset, each, origin)) for each in manifest.shards)
+def verify_dataset(runner: Runner, parameters: VerifyParameters) -> Verdict:
+    dataset, variants = location(parameters.dataset), parameters.variants
+    manifest = runner.run("read manifest", dataset, _any_manifest, dataset)
+    origin: str = getattr(manifest, "origin", "midi")
+    splits: dict[str, set[str]] = {split: set(manifest.membership.get(split, ())) for split in SPLITS}
+    for piece in read_pieces(dataset) if origin == "midi" else ():
+        splits[piece["subset"]].add(piece["id"])
+    jobs = (Job("check shard", each.path, partial(check_shard, dataset, each, origin)) for each in manifest.shards)
     faults, rows = [], Counter[str]()
     clips: set[tuple[str, int]] = set()
     for check in runner.map("check shard", jobs, len(manifest.shards), "shard"):
-        strays = [name for name, subset in check.members if name not in splits[_SPLIT_OF.get(subset, subset)]]
+        strays = [name for name, subset in check.members if name not in splits.get(_SPLIT_OF.get(subset, subset), ())]
         check.faults += [f"{name} is not in the split that the manifest gives it" for name in strays[:1]]
         check.faults += [f"clip {clip} of {name} is in another shard too" for name, clip in clips & check.clips][:1]
         faults += [f"{check.path}: {fault}" for fault in check.faults]
@@ -68,7 +64,7 @@ def verify_dataset(runner: Runner, dataset: Path, variants: int) -> Verdict:
         clips |= check.clips
     if not faults and rows != Counter(manifest.rows):
         faults.append(f"the shards hold {dict(rows)}, but the manifest counts {manifest.rows}")
-    if manifest.dataset_version != digest([shard.sha256 for shard in manifest.shards])[:12]:
+    if manifest.dataset_version != dataset_version(shard.sha256 for shard in manifest.shards):
         faults.append("the manifest's dataset_version is not that of its shards")
     faults += [
         f"{name} is in training and held out" for name in splits["train"] & (splits["test"] | splits["validation"])
@@ -85,7 +81,7 @@ def verify_dataset(runner: Runner, dataset: Path, variants: int) -> Verdict:
 
 
 def _leaks(runner: Runner, dataset: Path, manifest: Manifest | MidiManifest) -> list[str]:
-    listed = read_editions(dataset / RECORDINGS_NAME) or []
+    listed = runner.run("read recordings", dataset, read_editions, dataset / RECORDINGS_NAME) or []
     if isinstance(manifest, Manifest):
         return find_leaks(shard_editions(runner, dataset, manifest), listed, audio_fingerprint.matching_pairs)
     # Tokens are coarser than the notes that they came from, so the files' own fingerprints are used where known.
@@ -97,7 +93,7 @@ def _any_manifest(dataset: Path) -> Manifest | MidiManifest:
     is_midi = False
     with suppress(OSError, ValueError, LookupError, TypeError):  # loading names the cause
         is_midi = "midi" in json.loads((dataset / MANIFEST_NAME).read_bytes())["format"]
-    return MidiManifest.load(dataset) if is_midi else Manifest.load(dataset)
+    return load_midi_manifest(dataset) if is_midi else load_manifest(dataset)
 
 
 def _labels_followed(runner: Runner, dataset: Path, manifest: Manifest, variants: int) -> dict[str, Estimate]:
@@ -105,7 +101,7 @@ def _labels_followed(runner: Runner, dataset: Path, manifest: Manifest, variants
     shards, recipe = manifest.shard_paths(dataset, "train")[:variants], manifest.settings.get("recipe", "paper")
     counts = [len(range(index, variants, len(shards))) for index in range(len(shards))]
     jobs = (
-        Job(f"listen to {shard.stem}", partial(relisten, shard, count, recipe), count)
+        Job("listen", shard.stem, partial(relisten, shard, count, recipe), count)
         for shard, count in zip(shards, counts, strict=True)
     )
     return summarise([each for scores in runner.map("listen", jobs, variants, "variant") for each in scores])

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, ModelConfig
-from intempo.data_contracts.versioned import read_versioned
+from intempo.data_contracts.versioned import parse_versioned
 from intempo.model.hub import model_folder
 
 TRAINED_ON_NAME = "trained_on.parquet"  # the recordings that a model and its ancestors were trained on
+_TANGO_WEIGHTS = "pytorch_model_main.bin"
 _OUR_FILES = [MODEL_CONFIG_NAME, "denoiser.safetensors", "codec.safetensors", "text_encoder/*", "predictors/*"]
 _RELEASED_FILES = ["configs/*", "ldm/*", "vae/*", "beats/*", "chords/*"]
 
@@ -21,4 +22,10 @@ def find_model(name: str | Path) -> Path:
 
 
 def read_config(folder: Path) -> ModelConfig:
-    return read_versioned(ModelConfig, folder, MODEL_CONFIG_NAME)
+    return parse_versioned(ModelConfig, path := folder / MODEL_CONFIG_NAME, path.read_bytes)
+
+
+def tango_weights(name: str) -> Path | None:
+    """Return the file of Tango's weights that a folder or hub id holds, if it is not a whole model."""
+    weights = model_folder(name, [_TANGO_WEIGHTS]) / _TANGO_WEIGHTS
+    return weights if weights.is_file() else None

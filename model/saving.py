@@ -1,14 +1,33 @@
 """Save files so that a failure, such as a full disk, leaves the earlier ones usable."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from intempo.data_contracts.errors import IntempoError
-from intempo.tasks.storage.files import PARTIAL_SUFFIX, settle
 
+PARTIAL_SUFFIX = ".partial"
 _STAGING_NAME = f".saving{PARTIAL_SUFFIX}"
+
+
+@contextmanager
+def partial_file(folder: Path) -> Iterator[Path]:
+    """Yield a hidden path in `folder`, to write and then `settle`. It is removed on exit."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f".{uuid4().hex}{PARTIAL_SUFFIX}"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def settle(partial: Path, final: Path) -> None:
+    with partial.open("rb") as file:
+        os.fsync(file.fileno())
+    partial.replace(final)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, ModelConfig
 from intempo.model.codecs.base import Codec
 from intempo.model.denoisers.base import Denoiser
@@ -48,4 +47,4 @@ def save_model(model: Model, folder: Path) -> None:
         if weights := model.codec.state_dict():
             save_tensors(weights, staging / "codec.safetensors")
         save_tensors(model.denoiser.state_dict(), staging / "denoiser.safetensors")
-        write_atomically(staging / MODEL_CONFIG_NAME, model.config.model_dump_json(indent=1) + "\n")
+        (staging / MODEL_CONFIG_NAME).write_text(model.config.model_dump_json(indent=1) + "\n")

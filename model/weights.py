@@ -8,8 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import partial_file, settle
-from intempo.model.saving import saving
+from intempo.model.saving import partial_file, saving, settle
 
 
 def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intempo.data_contracts.augmentation import Augmentation, Ramp, draw_variants
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.decoding import decode, encode, read_audio, read_tags, read_windows
 from intempo.tasks.audio.stretching import render_variant

@@ -17,13 +17,13 @@ from filelock import FileLock
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import sha256_of
-from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.tempo import tempo_term
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import decode, read_audio
+from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.files import sha256_of
 from tests.helpers import INTEMPO, json_lines, rows_of, run, write_table
 
 
@@ -42,7 +42,7 @@ def rebuild(corpus, out, **settings):
 
 
 def test_the_manifest_describes_the_shards(dataset, rows):
-    manifest = Manifest.load(dataset)
+    manifest = load_manifest(dataset)
     assert manifest.rows == Counter(row["subset"] for row in rows)
     assert len({row["id"] for row in rows}) == len(rows)
     for shard in manifest.shards:
@@ -107,7 +107,7 @@ def test_a_killed_build_resumes_on_one_worker_to_the_same_bytes(corpus, dataset,
     assert not (tmp_path / "data").exists()
     summary = json.loads(run(*arguments).stdout)
     assert 0 < summary["processed_clips"] < 16
-    assert Manifest.load(tmp_path).shards == Manifest.load(dataset).shards
+    assert load_manifest(tmp_path).shards == load_manifest(dataset).shards
     assert not list(tmp_path.glob(".intempo/store/*"))
 
 
@@ -134,7 +134,7 @@ def test_a_damaged_shard_is_built_again(corpus, copy, dataset):
 
 
 def test_added_sources_cost_only_themselves_and_leak_nothing(corpus, copy, tmp_path):
-    before = Manifest.load(copy).membership
+    before = load_manifest(copy).membership
     grown = tmp_path / "grown"
     api.starter(shutil.copytree(corpus, grown), 17)
     held_out = read_audio(grown / "audio" / before["test"][0])
@@ -143,7 +143,7 @@ def test_added_sources_cost_only_themselves_and_leak_nothing(corpus, copy, tmp_p
         table.write("copy.mp3,The same tune again\n")
     summary = rebuild(grown, copy)
     assert (summary.processed_clips, summary.rejected_by_reason) == (1, {"held_out_duplicate": 1})
-    assert Manifest.load(copy).membership == before | {"train": [*before["train"], "starter-00016.flac"]}
+    assert load_manifest(copy).membership == before | {"train": [*before["train"], "starter-00016.flac"]}
 
 
 def test_bad_clips_are_recorded_and_long_ones_are_cut(corpus, tmp_path):
@@ -201,7 +201,7 @@ def test_a_newer_format_is_refused(copy):
     manifest = json.loads((copy / "manifest.json").read_text()) | {"format_version": 99}
     (copy / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(InputError, match="upgrade intempo"):
-        Manifest.load(copy)
+        load_manifest(copy)
 
 
 def test_untidy_names_and_captions(corpus, tmp_path):

@@ -9,9 +9,9 @@ from intempo.app.studio.server import studio_app
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.evaluation import EvaluationSettings
-from intempo.data_contracts.manifest import Manifest
 from intempo.model.midi.windows import Windows
 from intempo.tasks.evaluation.cases import real_takes
+from intempo.tasks.storage.datasets import load_manifest, open_midi_dataset
 
 
 def truncate(shard):
@@ -30,7 +30,7 @@ def copy(dataset, tmp_path):
 @pytest.fixture(params=[truncate, overwrite_audio, lambda shard: shard.unlink()], ids=["cut", "overwritten", "gone"])
 def spoil(request):
     def spoil(dataset):
-        for shard in Manifest.load(dataset).shard_paths(dataset):
+        for shard in load_manifest(dataset).shard_paths(dataset):
             request.param(shard)
 
     return spoil
@@ -68,4 +68,4 @@ def test_midi_training_names_a_truncated_shard(midi_dataset, tmp_path):
     for shard in (copy / "data").iterdir():
         truncate(shard)
     with pytest.raises(InputError, match=MESSAGE):
-        Windows(copy, tmp_path / "cache", ("train",))
+        Windows(open_midi_dataset(copy), tmp_path / "cache", ("train",))

@@ -11,9 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.midi.dataset import MidiManifest
 from intempo.model.layout import read_config
+from intempo.tasks.storage.datasets import load_manifest, load_midi_manifest
 from intempo.tasks.training.registry import Registry
 from tests.helpers import INTEMPO, free_port, run
 from tests.services import ray_cluster
@@ -62,7 +61,7 @@ def listed(server, kind, flow_run):
 def test_the_deployment_builds_the_starter_corpus_as_the_command_does(server, dataset):
     flow_run = run_deployment(server, "build-musicbench/default", starter_size=16)
     assert flow_run["state_type"] == "COMPLETED", flow_run["state"]["message"]
-    assert Manifest.load(server.folder / "intempo-out/dataset").shards == Manifest.load(dataset).shards
+    assert load_manifest(server.folder / "intempo-out/dataset").shards == load_manifest(dataset).shards
     names = {task["name"].split()[0] for task in listed(server, "task_runs", flow_run)}
     assert names >= {"split", "audio", "captions", "rephrase", "write"}
     reports = [each for each in listed(server, "artifacts", flow_run) if each["key"] == "dataset-report"]
@@ -77,14 +76,14 @@ def test_the_same_deployment_runs_on_ray(server, corpus, dataset):
         on_node = psutil.Process(cluster.second_node.pid).children(recursive=True)
         assert any("ray::" in process.name() for process in on_node)
     assert flow_run["state_type"] == "COMPLETED", flow_run["state"]["message"]
-    assert Manifest.load(server.folder / "on-ray").shards == Manifest.load(dataset).shards
+    assert load_manifest(server.folder / "on-ray").shards == load_manifest(dataset).shards
     assert any(task["name"].startswith("audio batch") for task in listed(server, "task_runs", flow_run))
 
 
 def test_the_midi_deployment_builds(server, corpus):
     flow_run = run_deployment(server, "build-midi/default", midi=corpus / "midi")
     assert flow_run["state_type"] == "COMPLETED", flow_run["state"]["message"]
-    assert MidiManifest.load(server.folder / "intempo-out/midi/dataset").sources == 16
+    assert load_midi_manifest(server.folder / "intempo-out/midi/dataset").sources == 16
 
 
 def test_a_bad_table_fails_the_run_with_its_cause(server):
@@ -135,7 +134,7 @@ def test_scheduled_retraining(server, corpus, small_settings):
     )
     flows = {server.client.get(f"/flows/{child['flow_id']}").json()["name"] for child in children.json()}
     assert flows == {"build-musicbench", "train-model", "evaluate-model"}
-    held_out = Manifest.load(registry.dataset).membership
+    held_out = load_manifest(registry.dataset).membership
 
     prepare(14, steps=80, learning_rate=2e-3)
     address = f"/deployments/{deployment['id']}/schedules/{schedule['id']}"
@@ -157,6 +156,6 @@ def test_scheduled_retraining(server, corpus, small_settings):
     assert [record["promoted"] for record in records] == [True, True, False]
     assert registry.current == records[1]["name"]
     assert records[1]["scores"]["validation_loss"] < records[0]["scores"]["validation_loss"]
-    membership = Manifest.load(registry.dataset).membership
+    membership = load_manifest(registry.dataset).membership
     assert [membership[split] == held_out[split] for split in ("train", "validation", "test")] == [False, True, True]
     assert read_config(registry.link).provenance["dataset_version"] == records[1]["dataset_version"]

@@ -13,7 +13,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from intempo.app import api
+from intempo.app import api, midi_api
 from intempo.data_contracts.errors import DivergedError, IntempoError
 from intempo.data_contracts.settings.training import TrainSettings
 from intempo.flows.midi import evaluation as midi_evaluation
@@ -26,7 +26,8 @@ from intempo.model.predictors.stored import StoredPredictors
 from intempo.model.training import loop, run
 from intempo.model.training.cache import ShardEncoder
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.tasks.runtime.runner import LocalRunner, no_progress
+from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.storage.datasets import open_dataset
 from intempo.tasks.training import gpus, processes, stages
 from tests import rank_jobs
 
@@ -46,7 +47,7 @@ def test_every_ranks_progress_and_any_ranks_error_reach_the_caller(capfd):
         yield lambda amount: shown.add((stage, amount))
 
     with pytest.raises(DivergedError, match="the second one diverged"):
-        processes.in_processes(rank_jobs.count_then_diverge, TWO, LocalRunner(progress=progress))
+        processes.in_processes(rank_jobs.count_then_diverge, TWO, Runner(progress=progress))
     assert shown == {("count, process 1 of 2", 1), ("count, process 2 of 2", 2)}
     assert signal.getsignal(signal.SIGTERM) is handler
     assert capfd.readouterr() == ("", "")
@@ -55,7 +56,7 @@ def test_every_ranks_progress_and_any_ranks_error_reach_the_caller(capfd):
 def test_a_rank_that_is_killed_ends_the_others():
     before = set(psutil.Process().children())
     with pytest.raises(IntempoError, match="a training process crashed"):
-        processes.in_processes(rank_jobs.crash, TWO, LocalRunner())
+        processes.in_processes(rank_jobs.crash, TWO, Runner())
     assert set(psutil.Process().children()) <= before
 
 
@@ -63,10 +64,10 @@ def test_the_ranks_of_an_unguarded_script_listen_on_loopback_and_die_with_it(tmp
     (tmp_path / "script.py").write_text(
         f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
         "from intempo.data_contracts.settings.training import TrainSettings\n"
-        "from intempo.tasks.runtime.runner import LocalRunner\n"
+        "from intempo.tasks.runtime.runner import Runner\n"
         "from intempo.tasks.training.processes import in_processes\n"
         "from tests.rank_jobs import idle\n"
-        "in_processes(idle, TrainSettings(processes=2, device='cpu'), LocalRunner())\n"
+        "in_processes(idle, TrainSettings(processes=2, device='cpu'), Runner())\n"
     )
     with subprocess.Popen([sys.executable, tmp_path / "script.py"], stdout=subprocess.PIPE) as script:
         try:
@@ -91,11 +92,11 @@ def visible_gpus(monkeypatch, tmp_path):
 def test_a_training_takes_a_free_gpu_by_its_identity(visible_gpus, monkeypatch):
     monkeypatch.setattr(processes, "pick_device", lambda _: torch.device("cuda"))
     monkeypatch.setattr(processes, "_launch", lambda train, device, indices, _: [visible_gpus[i] for i in indices])
-    assert processes.in_processes(None, TrainSettings(), LocalRunner()) == ["a", "b"]
+    assert processes.in_processes(None, TrainSettings(), Runner()) == ["a", "b"]
     with gpus.reserved_gpus(1, [0], pytest.fail):
-        assert processes.in_processes(None, TrainSettings(processes=1), LocalRunner()) == ["b"]
+        assert processes.in_processes(None, TrainSettings(processes=1), Runner()) == ["b"]
         visible_gpus[:] = ["c", "a", "b"]
-        assert processes.in_processes(None, TrainSettings(processes=2), LocalRunner()) == ["c", "b"]
+        assert processes.in_processes(None, TrainSettings(processes=2), Runner()) == ["c", "b"]
 
 
 def test_a_training_waits_for_its_gpus_with_a_note_and_holds_none_meanwhile(visible_gpus):
@@ -112,7 +113,7 @@ def test_a_training_waits_for_its_gpus_with_a_note_and_holds_none_meanwhile(visi
 
 
 def test_ranks_share_out_the_encoding(dataset, small_settings, tmp_path, monkeypatch):
-    diffusion, shares = run.DiffusionRun(dataset, TrainSettings(**small_settings), tmp_path), []
+    diffusion, shares = run.DiffusionRun(open_dataset(dataset), TrainSettings(**small_settings), tmp_path), []
     for rank in (0, 1):
         monkeypatch.setattr(run, "rank_and_count", lambda rank=rank: (rank, 2))
         shares.append(diffusion.unencoded())
@@ -121,7 +122,7 @@ def test_ranks_share_out_the_encoding(dataset, small_settings, tmp_path, monkeyp
 
 
 def test_encoding_in_batches_gives_the_same_latents(dataset, small_settings, tmp_path):
-    diffusion = run.DiffusionRun(dataset, TrainSettings(**small_settings), tmp_path)
+    diffusion = run.DiffusionRun(open_dataset(dataset), TrainSettings(**small_settings), tmp_path)
     shard, sizes = next(iter(diffusion.encoded)), []
     encoder = ShardEncoder(codec := diffusion.model.codec, diffusion.model.text_encoder, torch.device("cpu"))
     encoder.encode(shard, tmp_path / "single")
@@ -177,9 +178,8 @@ def test_every_part_of_a_midi_model_goes_to_its_device(midi_model, t5, monkeypat
 
 def test_a_midi_evaluation_on_a_gpu_loads_one_model(midi_model, midi_dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(midi_evaluation, "pick_device", lambda _: torch.device("cuda"))
-    runner = LocalRunner(progress=no_progress)
-    runner.map = lambda *_: pytest.fail("workers would load the model again")
-    results, _ = midi_evaluation.evaluate_midi(runner, str(midi_model), midi_dataset, tmp_path, 1, 0, "cpu")
+    monkeypatch.setattr(Runner, "map", lambda *_: pytest.fail("workers would load the model again"))
+    results = midi_api.evaluate(midi_model, midi_dataset, out=tmp_path, prompts=1, device="cpu")
     assert results["prompts"] == 1
 
 

@@ -7,9 +7,9 @@ from scipy import linalg
 
 from intempo.data_contracts.errors import InputError
 from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio_models import loading, paper_networks
 from intempo.tasks.evaluation.distances import frechet_distance, frechet_estimate, kl_divergence
 from intempo.tasks.evaluation.results import percentage
-from intempo.tasks.audio_models import loading, paper_networks
 from tests import miniatures
 from tests.helpers import tone
 
@@ -42,7 +42,7 @@ def test_wilsons_interval():
 
 
 def test_fad_on_whispers_encoder_rises_with_noise(corpus):
-    whisper, rng = loading.load_listener("openai/whisper-tiny", "embeddings", "cpu"), np.random.default_rng(0)
+    whisper, rng = loading.load_audio_model("openai/whisper-tiny", "embeddings", "cpu"), np.random.default_rng(0)
     clips = [read_audio(corpus / f"audio/starter-0000{number}.flac").at_rate(16_000) for number in range(4)]
     heard = [
         [whisper.listen(clip + rng.normal(0, level, len(clip)).astype(np.float32)) for clip in clips]
@@ -69,17 +69,17 @@ def test_the_papers_networks_load_from_their_checkpoints_and_hear_clips_whole(
         )
     else:
         torch.save(paper_networks.Vggish().state_dict(), tmp_path / "vggish.pth")
-    assert loading.load_listener(name, output, "cpu").listen(tone(440, 10.7, 16_000)).shape == shape
+    assert loading.load_audio_model(name, output, "cpu").listen(tone(440, 10.7, 16_000)).shape == shape
     (tmp_path / f"{name}.pth").unlink()
 
 
 def test_a_model_with_no_trained_head_is_no_classifier():
     with pytest.raises(InputError, match="not a trained audio classifier"):
-        loading.load_listener("openai/whisper-tiny", "logits", "cpu")
+        loading.load_audio_model("openai/whisper-tiny", "logits", "cpu")
 
 
 def test_clap_hears_a_clip_of_mustangos_length_once_and_always_alike(tmp_path):
-    clap = loading.load_listener(str(miniatures.write_clap(tmp_path)), "embeddings", "cpu")
+    clap = loading.load_audio_model(str(miniatures.write_clap(tmp_path)), "embeddings", "cpu")
     noise = np.random.default_rng(0).normal(0, 0.1, int(10.24 * clap.rate)).astype(np.float32)
     heard = clap.listen(noise)
     assert len(heard) == 1

@@ -10,10 +10,10 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.model.pipeline import MusicPipeline
 from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio_models import loading
 from intempo.tasks.evaluation.cases import real_takes
 from intempo.tasks.evaluation.control import PAPER_METRICS
 from intempo.tasks.evaluation.generate import ModelUnderTest
-from intempo.tasks.audio_models import loading
 from tests import miniatures
 from tests.helpers import json_lines, run, serving, write_table
 

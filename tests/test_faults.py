@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from intempo.app import api
-from intempo.data_contracts.manifest import Manifest
+from intempo.tasks.storage.datasets import load_manifest
 from tests.helpers import INTEMPO, json_lines, rows_of, run, write_table
 from tests.services import started, wait_for
 
@@ -25,7 +25,7 @@ def fail(event, arguments):
             frame = sys._getframe()
             while frame := frame.f_back:
                 callers.add(frame.f_code.co_name)
-        if name.endswith("crash.flac") or (name.endswith("late.flac") and "process_audio_batch" in callers):
+        if name.endswith("crash.flac") or (name.endswith("late.flac") and "augment_clips" in callers):
             ctypes.string_at(0)
         if name.endswith("hang.flac"):
             ctypes.PyDLL(None).sleep(1000)
@@ -45,7 +45,7 @@ def small(corpus, tmp_path_factory):
 def assert_finishes(small, out):
     result = run(*small[0], out)
     assert result.returncode == 0, result.stderr
-    assert Manifest.load(out).shards == Manifest.load(small[1]).shards
+    assert load_manifest(out).shards == load_manifest(small[1]).shards
     assert not list(out.rglob("*.partial"))
     return json.loads(result.stdout)
 
@@ -75,7 +75,7 @@ def test_a_killed_worker_costs_nothing_but_time(small, tmp_path):
         workers_of(process)[0].kill()
         assert "A worker crashed" in process.stderr.read()
         assert process.wait() == 0
-    assert Manifest.load(tmp_path).shards == Manifest.load(small[1]).shards
+    assert load_manifest(tmp_path).shards == load_manifest(small[1]).shards
 
 
 def test_ctrl_c_stops_the_workers_quietly_and_keeps_their_work(small, tmp_path):
@@ -132,7 +132,7 @@ def test_a_second_build_is_refused_while_the_first_goes_on(small, tmp_path):
         assert first.wait() == 0
     assert second.returncode == 2
     assert "another build is writing" in second.stderr
-    assert Manifest.load(tmp_path).shards == Manifest.load(small[1]).shards
+    assert load_manifest(tmp_path).shards == load_manifest(small[1]).shards
 
 
 @pytest.mark.parametrize("damage", [lambda content: b"junk" * 999, lambda content: content.replace(b"clips", b"chips")])

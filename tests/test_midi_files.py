@@ -19,13 +19,13 @@ from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.midi import tokens
-from intempo.data_contracts.midi.dataset import read_pieces
 from intempo.data_contracts.midi.instruments import DRUMS, find_instruments, instrument_name
 from intempo.data_contracts.midi.score import NOTE
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.tasks.midi import wikipedia
 from intempo.tasks.scores.reading import parse_midi, read_midi
 from intempo.tasks.scores.writing import blank_file, edited
+from intempo.tasks.storage.datasets import read_pieces
 from tests.helpers import json_lines, rows_of, run, serving, write_table
 
 BLANK = blank_file(Features(bpm=100, meter=3, key=Key.parse("Eb")))

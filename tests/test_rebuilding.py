@@ -9,10 +9,9 @@ import soundfile
 
 from intempo.app import api, midi_api
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.midi.dataset import read_pieces
 from intempo.data_contracts.recordings import RECORDINGS_NAME
 from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.storage.datasets import load_manifest, read_pieces
 from tests.helpers import json_lines, rows_of, run, write_table
 
 QUICK = {"augment": False, "sample_rate": 8000, "recipe": "paper"}
@@ -60,7 +59,7 @@ def test_a_rebuild_keeps_the_table_and_settings_that_it_is_not_given(project):
     assert run("build", "--audio", project / "audio", "--out", project / "dataset").returncode == 0
     assert rows_of(project / "dataset") == before
     assert api.build(out=project / "dataset", rephrased_share=0.5).processed_clips == 0
-    settings = Manifest.load(project / "dataset").settings
+    settings = load_manifest(project / "dataset").settings
     assert settings.items() >= (QUICK | {"seed": 7, "rephrased_share": 0.5}).items()
 
     (project / "captions.csv").unlink()
@@ -70,7 +69,7 @@ def test_a_rebuild_keeps_the_table_and_settings_that_it_is_not_given(project):
 
 def test_a_missing_test_file_stops_a_rebuild_and_its_copy_later_takes_its_place(project):
     dataset = project / "dataset"
-    name, other = Manifest.load(dataset).membership["test"]
+    name, other = load_manifest(dataset).membership["test"]
     samples, rate = read_audio(project / "audio" / name)
     (project / "audio" / name).unlink()
     before = rows_of(dataset)
@@ -80,13 +79,13 @@ def test_a_missing_test_file_stops_a_rebuild_and_its_copy_later_takes_its_place(
     assert rows_of(dataset) == before
 
     assert run("build", "--out", dataset, "--prune").returncode == 0
-    assert Manifest.load(dataset).membership["test"] == [other]
+    assert load_manifest(dataset).membership["test"] == [other]
     shutil.rmtree(dataset / ".intempo")
     soundfile.write(project / "audio/again.mp3", np.pad(samples, (rate // 2, 0)), rate)
     with (project / "captions.csv").open("a") as table:
         table.write("again.mp3,A new caption\n")
     api.build(out=dataset)
-    assert Manifest.load(dataset).membership["test"] == ["again.mp3", other]
+    assert load_manifest(dataset).membership["test"] == ["again.mp3", other]
 
 
 def test_verify_hears_a_padded_copy_of_a_test_clip_in_training(project, tmp_path, monkeypatch):
@@ -102,17 +101,17 @@ def test_verify_hears_a_padded_copy_of_a_test_clip_in_training(project, tmp_path
 
 def test_a_damaged_list_of_recordings_is_named_and_can_be_made_again_from_the_shards(project):
     dataset = project / "dataset"
-    before = Manifest.load(dataset).membership
+    before = load_manifest(dataset).membership
     (dataset / RECORDINGS_NAME).write_bytes((dataset / RECORDINGS_NAME).read_bytes()[:-9])
     with pytest.raises(InputError, match=f"{RECORDINGS_NAME} is damaged"):
         api.build(out=dataset)
     (dataset / RECORDINGS_NAME).unlink()
     api.build(out=dataset)
-    assert Manifest.load(dataset).membership == before
+    assert load_manifest(dataset).membership == before
 
 
 def test_an_evaluation_leaves_out_what_a_models_ancestor_trained_on(model, dataset, project, tmp_path):
-    trained = set(Manifest.load(dataset).membership["train"])
+    trained = set(load_manifest(dataset).membership["train"])
     api.starter(project / "more", 8, seed=5)
     others = [(f"more/audio/starter-0000{number}.flac", "Other music") for number in range(8)]
     table = write_table(tmp_path / "t.csv", others[:3])
@@ -123,7 +122,7 @@ def test_an_evaluation_leaves_out_what_a_models_ancestor_trained_on(model, datas
         tmp_path / "t.csv", [*others[3:], *((f"audio/{name}", "Heard") for name in sorted(trained)[:4])]
     )
     api.build(table, project, tmp_path / "mixed", **QUICK, test_size=8)
-    test = Manifest.load(tmp_path / "mixed").membership["test"]
+    test = load_manifest(tmp_path / "mixed").membership["test"]
     heard = [name for name in test if name.startswith("audio/")]
     evaluation = api.evaluate(tmp_path / "child", tmp_path / "mixed", out=tmp_path / "scores", control_only=True)
     assert evaluation.results["left_out"] == heard != []

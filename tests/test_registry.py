@@ -4,7 +4,8 @@ import pytest
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.training.registry import Registry, why_worse
+from intempo.tasks.training.gate import why_worse
+from intempo.tasks.training.registry import Registry
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from safetensors.numpy import load_file
 
 from intempo.app import api, midi_api
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.manifest import Manifest
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.listening import ListeningTest
+from intempo.tasks.storage.datasets import load_manifest
 from tests.helpers import rows_of, write_table
 
 SHORT_RUN = {"steps": 2, "batch_size": 2, "warmup_steps": 1, "validation_rows": 2, "precision": "no"}
@@ -60,7 +60,7 @@ def test_datasets_verify(dataset):
 def test_a_dataset_grows_and_keeps_its_held_out_rows(dataset, captions, corpus):
     before, training = held_out_rows(dataset), sources_in(dataset, "train_a")
     add_sources(corpus, 2)
-    settings = {name: value for name, value in Manifest.load(Path(dataset)).settings.items() if value is not None}
+    settings = {name: value for name, value in load_manifest(Path(dataset)).settings.items() if value is not None}
     summary = api.build(captions, "music", dataset, workers=1, **settings)
     assert (summary.sources, summary.rejected) == (14, 0)
     assert held_out_rows(dataset) == before
@@ -71,7 +71,7 @@ def test_a_dataset_grows_and_keeps_its_held_out_rows(dataset, captions, corpus):
 def test_a_rebuild_keeps_settings_that_are_not_given_again():
     before = held_out_rows("dataset")
     api.build("captions.csv", "music", "dataset", workers=1)
-    manifest = Manifest.load(Path("dataset"))
+    manifest = load_manifest(Path("dataset"))
     assert (manifest.settings["seed"], manifest.settings["sample_rate"], manifest.rows["augmented"]) == (7, 8000, 0)
     assert held_out_rows("dataset") == before
 

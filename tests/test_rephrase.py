@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from intempo.app import api
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import IntempoError
 from intempo.data_contracts.prompts.stated import Stated
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source
-from intempo.tasks.text import language_model
-from intempo.tasks.musicbench.control_sentences import CaptionedRow
+from intempo.tasks.language import language_model
 from intempo.tasks.language.language_model import LanguageModel
+from intempo.tasks.musicbench.control_sentences import CaptionedRow
 from intempo.tasks.musicbench.rephrase import rephrase_shard
 from tests.helpers import rows_of, serving, write_table
 

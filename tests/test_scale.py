@@ -7,16 +7,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from intempo.app import api, midi_api
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.settings.build import BuildSettings
+from intempo.data_contracts.sources import Clip, Source
+from intempo.tasks.musicbench.clips import plan_clips, plan_shards
+from intempo.tasks.musicbench.split import Member
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.datasets import load_manifest
 from intempo.tasks.storage.files import sha256_of
 from intempo.tasks.storage.locations import location
-from intempo.data_contracts.manifest import Manifest
-from intempo.data_contracts.sources import Clip, Source
-from intempo.tasks.storage.cache import cache_folder
-from intempo.tasks.musicbench.clips import plan_clips, plan_shards
 from intempo.tasks.storage.locks import exclusive
-from intempo.tasks.musicbench.split import Member
 from tests.helpers import INTEMPO, free_port, rows_of, run, write_table
 from tests.services import kill_tree, ray_cluster, s3_server, started, wait_for
 
@@ -40,7 +40,7 @@ def s3_dataset(s3):
 
 
 def test_a_build_on_s3_gives_the_same_shards_and_another_machine_adds_nothing(s3, s3_dataset, dataset, monkeypatch):
-    assert Manifest.load(location(s3_dataset)).shards == Manifest.load(dataset).shards
+    assert load_manifest(location(s3_dataset)).shards == load_manifest(dataset).shards
     assert api.verify(s3_dataset, variants=0).ok
     monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["AWS_ENDPOINT_URL"] + "/")  # so nothing is remembered of it
     assert api.build(f"{s3}/corpus/captions.csv", f"{s3}/corpus/audio", s3_dataset).processed_clips == 0
@@ -84,7 +84,7 @@ def test_a_build_on_ray_survives_losing_a_node_and_gives_the_same_shards(corpus,
             assert any("loky" in " ".join(process.cmdline()) for process in on_node)
             kill_tree(cluster.second_node.pid)
             assert build.wait(300) == 0
-    assert Manifest.load(tmp_path / "out").shards == Manifest.load(dataset).shards
+    assert load_manifest(tmp_path / "out").shards == load_manifest(dataset).shards
 
 
 def test_a_cluster_that_is_not_there_is_named(dataset):
@@ -127,7 +127,7 @@ def test_verify_names_what_is_damaged_missing_or_extra(dataset, tmp_path):
 
 def test_verify_checks_rows_and_not_only_checksums(dataset, tmp_path):
     copy = shutil.copytree(dataset, tmp_path / "copy")
-    manifest = Manifest.load(copy)
+    manifest = load_manifest(copy)
     shard = next(each for each in manifest.shards if "validation" in each.path)
     table = pq.read_table(copy / shard.path)
     pq.write_table(

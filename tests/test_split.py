@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intempo.app import api
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source
 from intempo.tasks.musicbench.split import members_of, split_sources
 from intempo.tasks.recordings.lineage import heard_sources, validating_sources

@@ -11,15 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.settings.base import load_settings
 from intempo.data_contracts.errors import InputError, UnusableAudioError
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source, Span
 from intempo.tasks.captioning.excerpts import study_track
-from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.probe import locate, probe_batch
 from intempo.tasks.midi.pieces import study_pieces
+from intempo.tasks.storage.config_files import load_settings
 
 RECORDS = [{"file": "007.wav", "caption": "Piano, then drums"}, {"file": "-b.1.wav", "caption": "Café jazz"}]
 CLEAN = 'file,caption\n007.wav,"Piano, then drums"\n-b.1.wav,Café jazz\n'
@@ -153,14 +153,16 @@ def test_a_file_is_never_guessed(folder, name, reason):
 def test_a_bad_setting_gets_one_line(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=re.escape(message)) as error:
-        load_settings(BuildSettings, tmp_path / "c.yaml", {})
+        load_settings(BuildSettings, {"config": tmp_path / "c.yaml"})
     assert "\n" not in str(error.value)
     assert "secret" not in str(error.value)
 
 
 def test_options_override_the_config(tmp_path):
     (tmp_path / "c.toml").write_text('seed = 3\nrecipe = "paper"\n[llm]\nmodel = "a"\nattempts = 2\n')
-    settings = load_settings(BuildSettings, tmp_path / "c.toml", {"seed": 0, "recipe": None, "llm": {"model": "b"}})
+    settings = load_settings(
+        BuildSettings, {"config": tmp_path / "c.toml", "seed": 0, "recipe": None, "llm": {"model": "b"}}
+    )
     assert (settings.seed, settings.recipe, settings.llm.model, settings.llm.attempts) == (0, "paper", "b", 2)
 
 
@@ -195,7 +197,7 @@ def test_a_workbook_with_notes_before_the_table_and_numbers_for_names(tmp_path):
 def test_a_config_as_people_write_it(tmp_path, name, text):
     (tmp_path / name).write_text(text, newline="")
     expected = BuildSettings(sample_rate=8000, recipe="paper", seed=10, augment=False)
-    assert load_settings(BuildSettings, tmp_path / name, {}) == expected
+    assert load_settings(BuildSettings, {"config": tmp_path / name}) == expected
 
 
 def test_minutes_that_a_spreadsheet_took_for_hours_are_refused(tmp_path):

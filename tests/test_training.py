@@ -14,7 +14,6 @@ from safetensors.torch import load_file
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.settings.training import TrainSettings
 from intempo.model.conditions import INPUTS, Condition
@@ -27,6 +26,7 @@ from intempo.model.training import dropout, loop
 from intempo.model.training.cache import ShardEncoder
 from intempo.model.training.rows import split_rows
 from intempo.model.training.start import starting_model
+from intempo.tasks.storage.datasets import load_manifest
 from tests import miniatures
 from tests.disks import files_under, full_disk
 from tests.helpers import INTEMPO, free_port, json_lines, write_table
@@ -45,7 +45,7 @@ def test_training_lowers_the_validation_loss_and_says_where_it_came_from(model, 
     losses = validation_losses(model)
     assert losses[-1] < 0.85 * losses[0]
     provenance = load_model(model).config.provenance
-    assert provenance["dataset_version"] == Manifest.load(dataset).dataset_version
+    assert provenance["dataset_version"] == load_manifest(dataset).dataset_version
     assert provenance["validation_loss"] == min(losses)
     assert len(list(model.glob("training/denoiser/samples/*.flac"))) == 6
 
@@ -167,7 +167,7 @@ def test_a_full_disk_leaves_the_last_predictor(released_mustango, tmp_path):
 
 
 def test_without_a_validation_split_whole_sources_are_held_out(dataset):
-    manifest = Manifest.load(dataset).model_copy(update={"membership": {"train": [], "validation": [], "test": []}})
+    manifest = load_manifest(dataset).model_copy(update={"membership": {"train": [], "validation": [], "test": []}})
     columns = [[f"s{n % 40}" for n in range(100)], [f"s{n}" for n in range(40)]]
     training, validation = ({columns[shard][row] for shard, row in rows} for rows in split_rows(columns, manifest))
     assert (len(training), len(validation), training & validation) == (38, 2, set())

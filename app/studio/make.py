@@ -12,15 +12,17 @@ from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
-from intempo.flows.generation import Request, generate_files, load_pipeline
+from intempo.data_contracts.settings.base import validated
+from intempo.data_contracts.settings.parameters import GenerateParameters, PlanParameters
+from intempo.flows.generation import generate_music, load_pipeline
 from intempo.flows.planning import plan_music
-from intempo.model.planning.options import Options
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.control import control_scores
 from intempo.tasks.inputs.audio_folder import may_hold_audio
 from intempo.tasks.reports.pictures import spectrogram
-from intempo.tasks.runtime.runner import LocalRunner, no_progress
+from intempo.tasks.runtime.progress import no_progress
+from intempo.tasks.runtime.runner import Runner
 
 routes = APIRouter(prefix="/make")
 
@@ -32,7 +34,8 @@ def show(workspace: Space, fields: Typed) -> Response:
 
 @routes.get("/plan")
 def plan(workspace: Space, fields: Typed) -> dict[str, Any]:
-    features = plan_music(fields["prompt"], workspace.model, fields.number("duration"), _options(fields), None).features
+    asked = {"model": workspace.model, "duration": fields.number("duration")}
+    features = plan_music(validated(PlanParameters, _controls(fields) | asked)).features
     chords = " ".join(map(str, features.progression))
     return {"bpm": f"{features.bpm:g}", "key": str(features.key), "meter": features.meter, "chords": chords}
 
@@ -43,27 +46,28 @@ def generate(workspace: Space, fields: Typed, upload: UploadFile | None = None) 
     with page.attempt():
         if not workspace.model:
             raise InputError("the studio has no model")
-        request, out = _request(workspace, fields, upload), workspace.new_piece(".wav")
+        request, out = _controls(fields) | _extent(workspace, fields, upload), workspace.new_piece(".wav")
+        request |= {"model": workspace.model, "out": str(out), "seed": fields.whole("seed")}
         load = partial(workspace.loaded, load_pipeline)
-        with workspace.generating, LocalRunner(progress=no_progress) as runner:
-            generate_files(runner, request, workspace.model, out, "auto", load)
+        with workspace.generating, Runner(progress=no_progress) as runner:
+            generate_music(runner, validated(GenerateParameters, request), load)
         return RedirectResponse(fields.link(piece=out.name, action=""), 303)
     return _with_piece(page, workspace, fields)
 
 
-def _options(fields: Fields) -> Options:
-    return Options.parse(fields.number("bpm"), fields["key"], fields["meter"] or None, fields["chords"])
+def _controls(fields: Fields) -> dict[str, Any]:
+    named = {name: fields[name] or None for name in ("key", "meter", "chords")}
+    return named | {"prompt": fields["prompt"], "bpm": fields.number("bpm")}
 
 
-def _request(workspace: Workspace, fields: Fields, upload: UploadFile | None) -> Request:
-    prompt, options, seed = fields["prompt"], _options(fields), fields.whole("seed")
+def _extent(workspace: Workspace, fields: Fields, upload: UploadFile | None) -> dict[str, Any]:
     if fields["action"] not in ("continue", "repaint"):
-        return Request(prompt, options, fields.number("duration"), seed)
+        return {"duration": fields.number("duration")}
     if not (audio := workspace.source(upload, fields["piece"], "a recording", _is_recording)):
         raise InputError(f"there is nothing to {fields['action']} yet: generate a piece, or choose a file")
     if fields["action"] == "repaint":
-        return Request(prompt, options, seed=seed, audio=audio, repaint=fields.span())
-    return Request(prompt, options, fields.number("until"), seed, audio=audio)
+        return {"audio": str(audio), "repaint": fields.span()}
+    return {"audio": str(audio), "duration": fields.number("until")}
 
 
 def _is_recording(name: str) -> bool:

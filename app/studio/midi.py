@@ -10,16 +10,17 @@ from fastapi.responses import RedirectResponse
 from intempo.app.studio.pages import Fields, Page, Space, Typed
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
+from intempo.data_contracts.settings.midi_parameters import MidiGenerateParameters
 from intempo.data_contracts.sources import Span
 from intempo.flows.midi.generation import generate_midi, load_composer
-from intempo.model.midi.planning import MidiRequest
-from intempo.model.planning.options import Options
 from intempo.tasks.audio.decoding import encode
-from intempo.tasks.scores.reading import parse_midi, read_midi
-from intempo.tasks.runtime.runner import LocalRunner, no_progress
 from intempo.tasks.audio.synthesis import synthesize
+from intempo.tasks.runtime.progress import no_progress
+from intempo.tasks.runtime.runner import Runner
+from intempo.tasks.scores.reading import parse_midi, read_midi
+from intempo.tasks.storage.config_files import load_settings
+from intempo.tasks.storage.files import write_atomically
 
 routes = APIRouter(prefix="/midi")
 
@@ -52,10 +53,11 @@ def _generate(workspace: Workspace, fields: Fields, source: Path | None) -> Path
     action, out = fields["action"], workspace.new_piece(".mid")
     duration = fields.number({"new": "duration", "continue": "until"}.get(action, ""))
     infill = fields.span() if action == "infill" else None
-    request = MidiRequest(fields["prompt"], Options(), None, duration, infill, action == "accompany")
+    request = {"prompt": fields["prompt"], "duration": duration, "infill": infill, "accompany": action == "accompany"}
+    files = {"model": workspace.midi_model, "out": out, "midi": source, "seed": fields.whole("seed")}
     load = partial(workspace.loaded, load_composer)
-    with workspace.generating, LocalRunner(progress=no_progress) as runner:
-        generate_midi(runner, request, workspace.midi_model, out, source, seed=fields.whole("seed"), load=load)
+    with workspace.generating, Runner(progress=no_progress) as runner:
+        generate_midi(runner, load_settings(MidiGenerateParameters, request | files), load)
     return out
 
 

@@ -14,7 +14,9 @@ from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.tasks.reports.rendering import ENVIRONMENT
 
-_ENVIRONMENT = ENVIRONMENT.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("intempo.tasks")]))
+_ENVIRONMENT = ENVIRONMENT.overlay(
+    loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("intempo.tasks.reports")])
+)
 
 
 class Fields(dict[str, str]):

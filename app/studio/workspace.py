@@ -12,16 +12,16 @@ from typing import Any
 from fastapi import UploadFile
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.settings.evaluation import EvaluationSettings
-from intempo.tasks.storage.files import file_identity, write_atomically
 from intempo.data_contracts.manifest import MANIFEST_NAME
-from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
-from intempo.tasks.musicbench.catalogue import Catalogue
+from intempo.data_contracts.settings.evaluation import EvaluationSettings
+from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
 from intempo.tasks.evaluation.cases import listed_takes
 from intempo.tasks.evaluation.listening import ListeningTest
 from intempo.tasks.evaluation.report import CLIPS_NAME, saved_takes
 from intempo.tasks.inputs.audio_folder import AUDIO_SUFFIXES
+from intempo.tasks.musicbench.catalogue import Catalogue
+from intempo.tasks.storage.files import file_identity, write_atomically
 
 # Where the demos and the deployments leave each thing, and the file that shows it is finished.
 _USUAL = {

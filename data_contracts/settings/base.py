@@ -1,87 +1,72 @@
-"""Settings from a YAML, JSON or TOML file, checked against their model."""
+"""What all settings, and all flows' parameters, have in common."""
 
-import json
-import re
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import partial
-from pathlib import Path, PurePath
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from intempo.data_contracts.errors import InputError
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+    """Values that decide a result. Those with a description are also options of its command."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
 
 
-_CHOICES = ("recipe", "stretcher", "kind", "device", "precision", "conditioning", "split")
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
-def load_settings(
-    model: type[SettingsT], file: Path | None, overrides: Mapping[str, Any], kept: Mapping[str, Any] | None = None
-) -> SettingsT:
-    """Lay over the defaults the settings `kept` from an earlier run, the file, and each override that is not None."""
+class Parameters(Settings):
+    """All that a run of a flow is told: its settings, where its files are, and how to run.
+
+    The flow's command, Python function and deployment are all made from this one object.
+    """
+
+    ARGUMENTS: ClassVar[tuple[str, ...]] = ()  # given by position on the command line
+
+    config: str | None = Field(None, description="A YAML, JSON or TOML file of further settings.")
+    workers: int | None = Field(None, description="Worker processes. Default: one for each core.")
+
+    @property
+    def subject(self) -> str:
+        """Return what the run works on, to name it by."""
+        return str(next(filter(None, (getattr(self, name, None) for name in ("out", *self.ARGUMENTS))), ""))
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def settings_of(self, kind: type[SettingsT], kept: Mapping[str, Any] | None = None) -> SettingsT:
+        """Return the settings among these parameters. Any that was not given is `kept` from an earlier run."""
+        given = {name: value for name, value in self.given().items() if name in kind.model_fields}
+        return validated(kind, merged(kept or {}, given) | {name: None for name in given if given[name] is None})
+
+
+class WritingParameters(Parameters):
+    overwrite: bool = Field(False, description="Also replace files that intempo did not write, or that were edited.")
+
+
+def validated(kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
+    """Return the settings, or raise an InputError that names the first fault."""
     try:
-        return model.model_validate(merged({**(kept or {}), **(_read(file) if file else {})}, overrides))
+        return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
+        first = min(error.errors(), key=lambda each: each["type"] == "missing")
         name = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
-            near = get_close_matches(name, model.model_fields, n=1)
-            hint = f"; did you mean {near[0]!r}?" if near else ""
-            raise InputError(f"unknown setting {name!r}{hint}") from None
+            near = get_close_matches(name, kind.model_fields, n=1)
+            raise InputError(f"unknown setting {name!r}" + (f"; did you mean {near[0]!r}?" if near else "")) from None
+        if first["type"] == "missing" and name in kind.model_fields:
+            raise InputError(f"{name} is needed: give --{name.replace('_', '-')}") from None
         problem = first["msg"].removeprefix("Value error, ")
         raise InputError(f"setting {name!r}: {problem}" if name else problem) from None
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Values stay text until their setting's type is known: to YAML, `no` is false and `010` is eight."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        return _section((self.construct_object(name), self.construct_object(value)) for name, value in node.value)
-
-    def construct_scalar(self, node: Any) -> Any:
-        return None if not node.style and node.value.lower() in ("", "~", "null") else node.value
-
-
-def _section(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Names may be in any case, with hyphens or spaces."""
-    section = {}
-    for written, value in pairs:
-        if (name := re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", str(written).strip(" -")).lower()) in section:
-            raise ValueError(f"{name} is set twice")
-        section[name] = value.lower() if name in _CHOICES and isinstance(value, str) else value
-    return section
-
-
-def _tidied(value: Any) -> Any:
-    return _section((name, _tidied(each)) for name, each in value.items()) if isinstance(value, dict) else value
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        parsers: dict[str, Callable[[str], Any]] = {
-            ".toml": tomllib.loads,
-            ".json": partial(json.loads, object_pairs_hook=_section),
-        }
-        values = _tidied(parsers.get(file.suffix.lower(), partial(yaml.load, Loader=_TextLoader))(text))
-    except OSError as error:
-        raise InputError(f"cannot read the config {file}: {error.strerror}") from None
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"the config {file} is malformed: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict | None):
-        raise InputError(f"the config {file} must hold 'name: value' settings")
-    return values or {}
-
-
 def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay each override that is not None over `base`, section by section. Paths become text."""
     result = dict(base)
     for name, value in overrides.items():
         if isinstance(value, Mapping):
@@ -90,5 +75,5 @@ def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
             inherits = isinstance(section, Mapping) and value.get("kind", section.get("kind")) == section.get("kind")
             value = merged(result[name] if inherits else {}, value) or None
         if value is not None:
-            result[name] = str(value) if isinstance(value, PurePath) else value
+            result[name] = str(value) if hasattr(value, "with_suffix") else value
     return result

@@ -35,13 +35,13 @@ class LanguageModelSettings(Settings):
 
 
 class BuildSettings(Settings):
-    recipe: Recipe = "default"
-    seed: int = 0
+    recipe: Recipe = Field("default", description="'paper' follows the Mustango paper to the letter.")
+    seed: int = Field(0, description="Decides every random draw.")
 
-    test_size: int | None = Field(None, ge=0)
+    test_size: int | None = Field(None, ge=0, description="Sources in the test set. Default: a tenth, at most 400.")
     validation_size: int | None = Field(None, ge=0)
 
-    sample_rate: int = Field(16_000, ge=8_000, le=96_000)
+    sample_rate: int = Field(16_000, ge=8_000, le=96_000, description="Of the dataset's audio, in Hz.")
     clip_seconds: float = Field(10.0, ge=2, le=60)
     min_seconds: float = Field(2.0, ge=1)
     augment: bool = True
@@ -49,7 +49,7 @@ class BuildSettings(Settings):
 
     sentence_weights: tuple[NonNegativeFloat, ...] = Field((25, 30, 20, 15, 10), min_length=5, max_length=5)
     rephrased_share: float = Field(0.85, ge=0, le=1)
-    tagger: str | None = None  # an audio classifier, for audio that comes without captions
+    tagger: str | None = Field(None, description="An audio classifier whose tags go into written captions.")
     llm: LanguageModelSettings | None = None
 
     @model_validator(mode="after")

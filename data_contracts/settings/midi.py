@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
-from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.settings.base import Settings
+from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.settings.training import LoopSettings
 
 MIDI_MODEL_NAME = "intempo_midi_model.json"
@@ -22,15 +22,15 @@ class WikipediaSettings(Settings):
 
 
 class MidiBuildSettings(Settings):
-    recipe: Recipe = "default"
-    seed: int = 0
+    recipe: Recipe = Field("default", description="'paper' keeps each piece's own tempo and key.")
+    seed: int = Field(0, description="Decides every random draw.")
     wikipedia: WikipediaSettings | None = None
 
 
 class ClusterSettings(Settings):
-    embedding: str = "sentence-transformers/all-MiniLM-L6-v2"  # or tfidf, word2vec, or any hub model
-    clusters: PositiveInt | None = Field(None, le=4096)  # by default, the best of a search
-    seed: int = 0
+    embedding: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="tfidf, word2vec or a hub model.")
+    clusters: PositiveInt | None = Field(None, le=4096, description="Default: the best of a search.")
+    seed: int = Field(0, description="Decides every random draw.")
 
 
 class MidiTrainSettings(LoopSettings, ClusterSettings):
@@ -48,8 +48,8 @@ class MidiTrainSettings(LoopSettings, ClusterSettings):
     heads: PositiveInt = 12
     dropout: float = Field(0.1, ge=0, lt=1)
     context_events: int = Field(341, ge=16, le=341)
-    conditioning: Conditioning = "cluster"
-    init_from: str | None = None
+    conditioning: Conditioning = Field("cluster", description="How the text reaches the model.")
+    init_from: str | None = Field(None, description="A model to fine-tune: a folder or a hub id.")
     lora_rank: None = None
 
 

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from intempo.data_contracts.settings.base import Settings, merged
 from intempo.data_contracts.model_configs import DenoiserConfig, LightConfig
+from intempo.data_contracts.settings.base import Settings, merged
 
 RELEASED_MUSTANGO = "declare-lab/mustango"
 BUILT_IN_CODEC = "built-in"
@@ -14,9 +14,9 @@ BUILT_IN_CODEC = "built-in"
 class LoopSettings(Settings):
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
 
-    preset: str = "tiny"
-    seed: int = 0
-    steps: PositiveInt = 1000
+    preset: str = Field("tiny", description="The size and schedule to start from.")
+    seed: int = Field(0, description="Decides every random draw.")
+    steps: PositiveInt = Field(1000, description="Default: the preset's.")
     batch_size: PositiveInt = 16  # for each process and each accumulated pass
     accumulation: PositiveInt = 1
     learning_rate: float = Field(1e-4, gt=0)
@@ -26,10 +26,10 @@ class LoopSettings(Settings):
     checkpoint_every: PositiveInt = 500  # steps; validation and samples come with each checkpoint
     validation_rows: PositiveInt = 64
     keep: Literal["best", "last"] = "best"  # the checkpoint that is saved; with "last", validation picks nothing
-    lora_rank: PositiveInt | None = None
+    lora_rank: PositiveInt | None = Field(None, description="Fine-tune only adapters of this rank.")
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    processes: PositiveInt | None = None  # by default one for each GPU
+    device: Literal["auto", "cpu", "cuda", "mps"] = Field("auto", description="Where to train.")
+    processes: PositiveInt | None = Field(None, description="Default: one for each GPU.")
     loader_workers: int | None = Field(None, ge=0)  # for each process; by default 4 on CUDA, and none elsewhere
 
     @model_validator(mode="before")
@@ -105,7 +105,7 @@ class TrainSettings(LoopSettings):
     text_encoder: str = "google/flan-t5-small"
     by_sentence: bool = True
     crop_frames: int = Field(96, ge=8, multiple_of=8)
-    init_from: str | None = None  # a model to fine-tune, or Tango's weights to start MuNet from
+    init_from: str | None = Field(None, description="A model to fine-tune: a folder or a hub id.")
     add_frame_controls: bool = True  # when fine-tuning a MuNet that has none
 
     @model_validator(mode="after")

@@ -3,60 +3,55 @@
 import json
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.midi_parameters import MidiEvaluateParameters
 from intempo.model.devices import pick_device
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.windows import Windows
-from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.evaluation.results import summarise
-from intempo.tasks.storage.locks import claimed
 from intempo.tasks.midi.evaluation import answer_here, answer_prompts, real_scores, text_perplexities
 from intempo.tasks.midi.shards import midi_editions
-from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.recordings.lineage import leave_out_heard
 from intempo.tasks.recordings.midi_fingerprint import matching_pairs
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.datasets import open_midi_dataset
+from intempo.tasks.storage.files import json_lines
+from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.locks import claimed
+from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import Content, FolderOutputs
 
-PROMPTS = 100
 _SHOWN = 6
 
 
-def evaluate_midi(
-    runner: Runner,
-    model: str,
-    dataset: Path,
-    out: Path,
-    prompts: int | None,
-    seed: int,
-    device: str,
-    overwrite: bool = False,
-) -> tuple[dict[str, Any], str]:
-    """Evaluate a MIDI model, and return the results and their summary in Markdown."""
-    windows = Windows(dataset, cache_folder() / "encoded", ("test",))
+def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[str, Any]:
+    """Evaluate a MIDI model, and return the results. Their `summary` is in Markdown."""
+    dataset, out, overwrite = location(parameters.dataset), location(parameters.out), parameters.overwrite
+    model, prompts, seed, device = parameters.model, parameters.prompts, parameters.seed or 0, parameters.device
+    windows = runner.run("unpack", dataset, Windows, open_midi_dataset(dataset), cache_folder() / "encoded", ("test",))
     folder = local_model(model)
     heard, notes = leave_out_heard(midi_editions(dataset), "test", {model: folder}, matching_pairs)
     held_out = [piece for piece in windows.pieces if piece["subset"] == "test" and piece["id"] not in heard]
-    if not held_out or (prompts is not None and prompts < 1):
+    if not held_out or prompts < 1:
         raise InputError("prompts must be at least 1" if held_out else f"{dataset} has no test pieces")
-    pieces = sorted(held_out, key=lambda piece: digest(piece["id"]))[: prompts or PROMPTS]
+    pieces = sorted(held_out, key=lambda piece: digest(piece["id"]))[:prompts]
     (outputs := FolderOutputs(out, overwrite)).check(outputs.checksums())
     with claimed(out, ".intempo-midi-evaluation", "MIDI evaluation", overwrite) as (local, _):
         composer = Composer.from_pretrained(folder, device)
-        perplexity = runner.run("perplexity", partial(text_perplexities, composer.model, windows, heard))
+        perplexity = runner.run("perplexity", model, text_perplexities, composer.model, windows, heard)
         if pick_device(device).type == "cpu":
             jobs = (
-                Job(f"answer {len(batch)} prompts", partial(answer_prompts, folder, batch, seed), len(batch))
+                Job("generate", f"{len(batch)} pieces", partial(answer_prompts, folder, batch, seed), len(batch))
                 for batch in batches(pieces, lambda _: 1, runner.workers, 8)
             )
             answers = [each for batch in runner.map("generate", jobs, len(pieces), "prompt") for each in batch]
         else:  # each worker would put its own copy of the model on the GPU
-            answers = runner.run("generate", partial(answer_here, composer, pieces, seed, runner.progress))
+            answers = runner.run("generate", model, answer_here, composer, pieces, seed, runner.progress)
         answers.sort(key=lambda answer: answer.piece)
         scores = {"model": [answer.scores for answer in answers], "real pieces": [*map(real_scores, pieces)]}
         systems = {name: {k: asdict(v) for k, v in summarise(each).items()} for name, each in scores.items()}
@@ -72,9 +67,9 @@ def evaluate_midi(
         }
         lines = ({"file": each.file_name, "prompt": each.prompt, **each.scores} for each in answers)
         files: dict[str, Content] = {f"midi/{answer.file_name}": answer.midi for answer in answers}
-        files["prompts.jsonl"] = "".join(json.dumps(line) + "\n" for line in lines)
+        files["prompts.jsonl"] = json_lines(lines)
         files["report.html"] = render("midi_evaluation.html", **results, examples=answers[:_SHOWN])
         files["results.json"] = json.dumps(results, indent=1) + "\n"
-        FolderOutputs(local, overwrite).write(files).report(runner.note)
+        runner.run("report", out, FolderOutputs(local, overwrite).write, files).report(runner.note)
     runner.artifact("midi-evaluation", markdown := render("midi_evaluation.md", **results))
-    return results, markdown
+    return results | {"summary": markdown}

@@ -2,21 +2,25 @@
 
 import secrets
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.midi.instruments import instrument_name
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES, Notes
+from intempo.data_contracts.settings.midi_parameters import MidiGenerateParameters
 from intempo.model.midi.planning import TOP_P, MidiPlan, MidiRequest, plan_midi
+from intempo.model.planning.options import Options
 from intempo.tasks.analysis.midi import midi_features
 from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.audio.synthesis import synthesize
+from intempo.tasks.runtime.progress import counting_to
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.scores.reading import MidiFile, read_midi
 from intempo.tasks.scores.writing import blank_file, edited
+from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model
-from intempo.tasks.runtime.runner import Runner, counting_to
 from intempo.tasks.storage.outputs import PieceOutputs
-from intempo.tasks.audio.synthesis import synthesize
 
 if TYPE_CHECKING:
     from intempo.model.midi.composer import Composer
@@ -46,19 +50,13 @@ def load_composer(model: str, device: str) -> "Composer":
 
 
 def generate_midi(
-    runner: Runner,
-    request: MidiRequest,
-    model: str,
-    out: Path,
-    midi: Path | None = None,
-    render: Path | None = None,
-    seed: int | None = None,
-    top_p: float | None = None,
-    device: str = "auto",
-    load: Callable[[str, str], "Composer"] = load_composer,
-    overwrite: bool = False,
+    runner: Runner, parameters: MidiGenerateParameters, load: Callable[[str, str], "Composer"] = load_composer
 ) -> dict[str, Any]:
     """Write a piece and return its record. The request is checked before the model is loaded."""
+    out, midi, render = location(parameters.out), *map(optional_location, (parameters.midi, parameters.render))
+    model, seed, top_p, overwrite = parameters.model, parameters.seed, parameters.top_p, parameters.overwrite
+    extent = parameters.duration, parameters.infill, parameters.accompany
+    request = MidiRequest(parameters.prompt, Options.parse(**parameters.controls), parameters.instruments, *extent)
     for path, suffixes in ((out, MIDI_SUFFIXES[:2]), (render, tuple(CONTAINERS))):
         if path and (path.suffix.lower() not in suffixes or path.is_dir()):
             raise InputError(f"the output must be a file ending in {', '.join(suffixes)}, not {path}")
@@ -66,14 +64,15 @@ def generate_midi(
         raise InputError(f"the output would overwrite {midi}; choose another name")
     piece = PieceOutputs(out, render, overwrite)
     piece.check()
-    draft = Draft.of(request, read_midi(midi) if midi else None)
+    draft = runner.run("plan", request.prompt[:60], Draft.of, request, read_midi(midi) if midi else None)
     seed = secrets.randbelow(2**31) if seed is None else seed
 
-    composer, span = load(model, device), draft.plan.span
+    composer, span = runner.run("load model", model, load, model, parameters.device), draft.plan.span
     top_p = TOP_P if top_p is None else top_p
     with runner.progress("generate", seconds := max(1, round(span.end - span.start)), "second") as advance:
         reach = counting_to(advance)
-        content, added = draft.completed(composer, seed, top_p=top_p, on_progress=lambda share: reach(share * seconds))
+        compose = partial(draft.completed, composer, seed, top_p=top_p, on_progress=lambda done: reach(done * seconds))
+        content, added = runner.run("generate", out, compose)
         reach(seconds)
     record = {"path": str(out), "prompt": request.prompt, "model": model, "seed": seed, "top_p": top_p} | {
         "midi": midi and str(midi),

@@ -10,10 +10,9 @@ from transformers import GPT2LMHeadModel
 from transformers.utils.logging import disable_progress_bar
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import write_atomically
-from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME, MidiModelConfig
 from intempo.data_contracts.midi.tokens import CONTROL_OFFSET, VOCABULARY
-from intempo.data_contracts.versioned import read_versioned
+from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME, MidiModelConfig
+from intempo.data_contracts.versioned import parse_versioned
 from intempo.model.hub import load_pretrained, model_folder
 from intempo.model.layout import TRAINED_ON_NAME
 from intempo.model.midi.network import MidiNetwork
@@ -46,10 +45,10 @@ class MidiModel:
 
 def load_midi_model(name: str | Path) -> MidiModel:
     folder = model_folder(name, _FILES)
-    is_ours = (folder / MIDI_MODEL_NAME).is_file()
+    is_ours = (path := folder / MIDI_MODEL_NAME).is_file()
     if not (folder / "config.json").is_file() or (not is_ours and (folder / "training").is_dir()):
         raise InputError(f"{name} is not a MIDI model, or its training has not finished")
-    config = read_versioned(MidiModelConfig, folder, MIDI_MODEL_NAME) if is_ours else MidiModelConfig()
+    config = parse_versioned(MidiModelConfig, path, path.read_bytes) if is_ours else MidiModelConfig()
     gpt = load_pretrained(GPT2LMHeadModel, folder, dtype=torch.float32)
     if gpt.config.vocab_size < VOCABULARY:
         raise InputError(f"{name} is not an anticipatory model: it has {gpt.config.vocab_size:,} tokens")
@@ -72,4 +71,4 @@ def save_midi_model(model: MidiModel, folder: Path) -> None:
         save_tensors({k: v for k, v in network.state_dict().items() if not k.startswith("gpt.")}, staging / _EXTRAS)
         if model.embedder:
             model.embedder.save(staging / "text_embedder")
-        write_atomically(staging / MIDI_MODEL_NAME, model.config.model_dump_json(indent=1) + "\n")
+        (staging / MIDI_MODEL_NAME).write_text(model.config.model_dump_json(indent=1) + "\n")

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.data_contracts.prompts.rhythm import find_bpms
 from intempo.data_contracts.prompts.stated import apply_edits
@@ -41,7 +40,7 @@ class WordEmbedder:
         return functional.normalize(torch.stack([self.vectors[each].sum(dim=0) for each in rows]))
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / "words.json", json.dumps(list(self.rows)))
+        (folder / "words.json").write_text(json.dumps(list(self.rows)))
         save_tensors({"vectors": self.vectors}, folder / "words.safetensors")
 
 

@@ -2,12 +2,13 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from intempo.tasks.storage.files import open_parquet, partial_file, settle
-from intempo.data_contracts.midi.dataset import MidiManifest, read_pieces
+from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.midi.tokens import SEPARATOR, WINDOW_EVENTS
+from intempo.model.saving import partial_file, settle
 from intempo.model.training.rows import Rows
 
 _RECORD = np.dtype([("piece", "u4"), ("bar", "u4"), ("whole", "?"), ("tokens", "u2", 1 + 3 * WINDOW_EVENTS)])
@@ -16,15 +17,15 @@ _RECORD = np.dtype([("piece", "u4"), ("bar", "u4"), ("whole", "?"), ("tokens", "
 class Windows:
     """A record has its piece's number, its bar, its padded tokens, and whether it is the piece as it stands."""
 
-    def __init__(self, dataset: Path, cache: Path, splits: tuple[str, ...]) -> None:
-        self.manifest, self.pieces = MidiManifest.load(dataset), read_pieces(dataset)
+    def __init__(self, dataset: StoredDataset, cache: Path, splits: tuple[str, ...]) -> None:
+        self.manifest, self.pieces = dataset.manifest, dataset.pieces
         numbers = {piece["id"]: number for number, piece in enumerate(self.pieces)}
         self.files: list[Path] = []
         for shard in self.manifest.shards:
             if Path(shard.path).name.startswith(splits):
                 self.files.append(cache / self.manifest.dataset_version / f"{Path(shard.path).stem}.npy")
                 if not self.files[-1].exists():
-                    _unpack(dataset / shard.path, numbers, self.files[-1])
+                    _unpack(dataset.open_shard(dataset.root / shard.path), numbers, self.files[-1])
 
     def records(self, shard: int) -> np.ndarray:
         return _opened(self.files[shard])
@@ -43,8 +44,8 @@ def _opened(path: Path) -> np.ndarray:
     return np.load(path, mmap_mode="r")
 
 
-def _unpack(shard: Path, numbers: dict[str, int], target: Path) -> None:
-    table = open_parquet(shard).read(["piece", "bar", "anticipation", "tokens"])
+def _unpack(shard: Any, numbers: dict[str, int], target: Path) -> None:
+    table = shard.read(["piece", "bar", "anticipation", "tokens"])
     records = np.zeros(len(table), _RECORD)
     records["piece"] = [numbers[piece] for piece in table["piece"].to_pylist()]
     records["bar"], records["tokens"] = table["bar"].to_numpy(), SEPARATOR

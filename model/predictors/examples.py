@@ -1,9 +1,9 @@
 """Captions and labels from a dataset's shards, without their audio."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from typing import Any
 
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import open_parquet
 
 HORIZON_SECONDS = 10.0
 MAX_TOKENS = 512
@@ -11,8 +11,8 @@ _COLUMNS = ["source_id", "caption", "bpm", "meter", "key", "beats", "chords"]
 
 
 class CaptionedLabels:
-    def __init__(self, shards: list[Path]) -> None:
-        self._tables = [open_parquet(shard).read(_COLUMNS).combine_chunks() for shard in shards]
+    def __init__(self, shards: Iterable[Any]) -> None:
+        self._tables = [shard.read(_COLUMNS).combine_chunks() for shard in shards]
 
     def source_ids(self) -> list[list[str]]:
         return [table["source_id"].to_pylist() for table in self._tables]

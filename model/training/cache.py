@@ -15,7 +15,6 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.model_configs import SAMPLE_RATE
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import resampled
@@ -45,10 +44,10 @@ class ShardEncoder:
         self._texts: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def encode(self, shard: Path, target: Path) -> None:
+    def encode(self, shard: Any, target: Path) -> None:
         latents: dict[str, Tensor] = {}
         rows = []
-        with open_parquet(shard) as file:
+        with shard as file:
             for group in range(file.num_row_groups):
                 waves = {}
                 for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from transformers import AutoModel, AutoTokenizer, T5ForConditionalGeneration
 
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.settings.training import PredictorSettings
 from intempo.model.hub import load_pretrained
 from intempo.model.predictors.beats import BeatObjective, BeatPredictor
@@ -20,16 +20,15 @@ from intempo.model.training.rows import split_rows, training_shards
 
 def train_predictor(
     name: Literal["beats", "chords"],
-    dataset: Path,
+    dataset: StoredDataset,
     validating: Collection[str],
     settings: PredictorSettings,
     out: Path,
     work: Path,
     callbacks: Callbacks,
 ) -> Log | None:
-    manifest = Manifest.load(dataset)
-    labels = CaptionedLabels(training_shards(dataset, manifest))
-    rows = split_rows(labels.source_ids(), validating, manifest)
+    labels = CaptionedLabels(map(dataset.open_shard, training_shards(dataset)))
+    rows = split_rows(labels.source_ids(), validating, dataset.manifest)
     torch.manual_seed(settings.seed)
     objective: BeatObjective | ChordObjective
     if name == "beats":

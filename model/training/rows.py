@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.manifest import Manifest, StoredDataset
 
 Rows = NDArray[np.int64]  # pairs of shard and row
 
 
-def training_shards(dataset: Path, manifest: Manifest) -> list[Path]:
+def training_shards(dataset: StoredDataset) -> list[Path]:
     """Return the training and validation shards, and never those of the test set."""
-    if not manifest.shard_paths(dataset, "train"):
-        raise InputError(f"{dataset} has no training rows")
-    return manifest.shard_paths(dataset, "train") + manifest.shard_paths(dataset, "validation")
+    if not (shards := dataset.manifest.shard_paths(dataset.root, "train")):
+        raise InputError(f"{dataset.root} has no training rows")
+    return shards + dataset.manifest.shard_paths(dataset.root, "validation")
 
 
 def split_rows(

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import distributed, nn
 
-from intempo.data_contracts.manifest import Manifest
+from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.settings.training import TrainSettings
@@ -23,9 +23,9 @@ from intempo.model.training.start import starting_model
 
 
 class DiffusionRun:
-    def __init__(self, dataset: Path, settings: TrainSettings, cache_root: Path) -> None:
-        self.settings, self.manifest = settings, Manifest.load(dataset)
-        shards = training_shards(dataset, self.manifest)
+    def __init__(self, dataset: StoredDataset, settings: TrainSettings, cache_root: Path) -> None:
+        self.settings, self.manifest, self._open_shard = settings, dataset.manifest, dataset.open_shard
+        shards = training_shards(dataset)
         self.model = model = starting_model(settings)
         encoders = digest(cache.REVISION, model.config.by_sentence, *map(_signature, (model.codec, model.text_encoder)))
         # A shard's name holds its checksum.
@@ -41,7 +41,7 @@ class DiffusionRun:
         with briefly_on(device, model.codec, model.text_encoder):
             encoder = cache.ShardEncoder(model.codec, model.text_encoder, device)
             for shard in shards:
-                encoder.encode(shard, self.encoded[shard])
+                encoder.encode(self._open_shard(shard), self.encoded[shard])
                 on_shard()
 
     def train(self, validating: Collection[str], out: Path, work: Path, callbacks: Callbacks) -> Log | None:

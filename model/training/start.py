@@ -15,13 +15,12 @@ from intempo.data_contracts.model_configs import (
 from intempo.data_contracts.settings.training import BUILT_IN_CODEC, TrainSettings
 from intempo.model.codecs.base import Codec
 from intempo.model.hub import model_folder, read_weights
-from intempo.model.layout import find_model, read_config
+from intempo.model.layout import find_model, read_config, tango_weights
 from intempo.model.parts import make_codec, make_denoiser
 from intempo.model.stored import Model, load_codec, load_model
 from intempo.model.text_encoder import TextEncoder
 from intempo.model.weights import load_into
 
-_TANGO_WEIGHTS = "pytorch_model_main.bin"
 _CODEC_FILES = [MODEL_CONFIG_NAME, "codec.safetensors", "*vae_config.json", "*pytorch_model_vae.bin"]
 
 
@@ -39,12 +38,6 @@ def starting_model(settings: TrainSettings) -> Model:
         load_into(denoiser, model.denoiser.state_dict(), settings.init_from, may_lack=("from_controls",))
         model.config, model.denoiser = model.config.model_copy(update={"denoiser": config}), denoiser
     return model
-
-
-def tango_weights(name: str) -> Path | None:
-    """Return the file of Tango's weights that a folder or hub id holds, if it is not a whole model."""
-    weights = model_folder(name, [_TANGO_WEIGHTS]) / _TANGO_WEIGHTS
-    return weights if weights.is_file() else None
 
 
 def _new_model(settings: TrainSettings, codec_name: str) -> Model:

@@ -15,8 +15,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from intempo.data_contracts.errors import IntempoError
-from intempo.tasks.storage.files import sha256_of, write_atomically
 from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.files import sha256_of, write_atomically
 
 
 @dataclass(frozen=True)

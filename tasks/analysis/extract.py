@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Analysis, Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.samples import Audio
+from intempo.data_contracts.settings.build import Recipe
 from intempo.tasks.analysis import beatnet, chordino, key
 from intempo.tasks.analysis.bar_pointer import best_tracks
 from intempo.tasks.analysis.confidence import Evidence, judged, weigh

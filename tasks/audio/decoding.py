@@ -178,8 +178,8 @@ def _format_of(frame: av.AudioFrame) -> tuple[int, str, str, int]:
 
 
 def _rendered_blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, int]]:
-    from intempo.tasks.scores.reading import read_midi  # with the synthesiser, slow to import
     from intempo.tasks.audio.synthesis import synthesize
+    from intempo.tasks.scores.reading import read_midi  # with the synthesiser, slow to import
 
     read_midi(path)  # for its refusals
     samples, rate = synthesize(path.read_bytes(), path.name)

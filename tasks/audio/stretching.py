@@ -6,9 +6,9 @@ import numpy as np
 from pylibrb import Option, RubberBandStretcher
 
 from intempo.data_contracts.augmentation import Augmentation
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.samples import Audio, Samples, below_ceiling
+from intempo.data_contracts.settings.build import BuildSettings
 
 _R2_OFFLINE = Option.PROCESS_OFFLINE | Option.ENGINE_FASTER | Option.THREADING_NEVER
 _CHUNK = 1024

@@ -15,8 +15,8 @@ from intempo.data_contracts.samples import Samples
 from intempo.model.devices import pick_device
 from intempo.model.hub import load_pretrained, read_weights
 from intempo.model.weights import load_into
-from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.audio_models import paper_networks
+from intempo.tasks.storage.cache import cache_folder
 
 Output = Literal["embeddings", "logits"]
 
@@ -46,7 +46,7 @@ class AudioModel:
         return torch.cat([self.network(window) for window in windows]).float().cpu().numpy()
 
 
-def load_listener(name: str, output: Output, device: str) -> AudioModel:
+def load_audio_model(name: str, output: Output, device: str) -> AudioModel:
     where = pick_device(device)
     return _paper_model(name, output, where) if name in WEIGHT_URLS else _hub_model(name, output, where)
 

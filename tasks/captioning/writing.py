@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.settings.build import LanguageModelSettings
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.prompts.sentences import listed
 from intempo.data_contracts.prompts.stated import Stated, read_controls
+from intempo.data_contracts.settings.build import LanguageModelSettings
 from intempo.data_contracts.tempo import pace_word
 from intempo.tasks.audio.decoding import read_audio
-from intempo.tasks.language.language_model import LanguageModel, UnansweredError
-from intempo.tasks.musicbench.rephrase import is_refusal
+from intempo.tasks.language.language_model import LanguageModel, UnansweredError, is_refusal
 
 _MOST_TAGS = 8
 _LEAST_SHARE_OF_TOP_TAG = 0.1
@@ -36,14 +35,14 @@ Caption:"""
 
 
 def load_tagger(name: str) -> Callable[[Path], list[str]]:
-    from intempo.tasks.audio_models.loading import load_listener  # PyTorch
+    from intempo.tasks.audio_models.loading import load_audio_model  # PyTorch
 
-    listener = load_listener(name, "logits", "auto")
+    model = load_audio_model(name, "logits", "auto")
 
     def tag(path: Path) -> list[str]:
-        logits = listener.listen(read_audio(path).at_rate(listener.rate)).mean(axis=0)
+        logits = model.listen(read_audio(path).at_rate(model.rate)).mean(axis=0)
         likely = [i for i in np.argsort(-logits) if logits[i] - logits.max() > np.log(_LEAST_SHARE_OF_TOP_TAG)]
-        return [listener.labels[i].lower() for i in likely[:_MOST_TAGS] if listener.labels[i] != "Music"]
+        return [model.labels[i].lower() for i in likely[:_MOST_TAGS] if model.labels[i] != "Music"]
 
     return tag
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
-from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import open_parquet, write_atomically
-from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
-from intempo.tasks.inputs.captions_table import FILE_COLUMN, plain_text, relative_name
+from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.inputs.captions_table import FILE_COLUMN, plain_text, relative_name
 from intempo.tasks.inputs.table import read_table
+from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.files import open_parquet, write_atomically
 
 _PROMPT_COLUMNS = {"file": FILE_COLUMN, "prompt": ("prompt", "caption", "text", "description")}
 
@@ -31,7 +31,7 @@ class Take:
 
 def real_takes(dataset: Path, settings: EvaluationSettings, folder: Path, left_out: Collection[str] = ()) -> list[Take]:
     """Write a split's clips into `folder`, and return them as takes."""
-    manifest = Manifest.load(dataset)
+    manifest = load_manifest(dataset)
     shards = manifest.shard_paths(dataset, settings.split)
     if not shards:
         raise InputError(f"{dataset} has no {settings.split} rows")

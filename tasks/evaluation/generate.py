@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import file_identity, write_atomically
 from intempo.data_contracts.seeding import digest, rng_for
+from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.model.pipeline import MusicPipeline
 from intempo.model.predictors.stored import StoredPredictors
 from intempo.tasks.audio.decoding import encode
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.control import Scores, control_scores
-from intempo.tasks.runtime.runner import Progress
+from intempo.tasks.runtime.progress import Progress
+from intempo.tasks.storage.files import file_identity, write_atomically
 
 _REVISION = 1  # raise when a model would answer the same prompt otherwise
 _PREDICTED = ("TB", "BM", "PCM", "ECM", "CMO", "CMOT")

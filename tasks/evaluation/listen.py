@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from intempo.tasks.storage.files import file_identity
 from intempo.data_contracts.seeding import digest
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.storage.files import file_identity
 
 _REVISION = 1  # raise when the paper recipe would hear the same audio otherwise
 

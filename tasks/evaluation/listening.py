@@ -14,12 +14,12 @@ import numpy as np
 from scipy import stats
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import sha256_of
 from intempo.data_contracts.samples import below_ceiling
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.decoding import encode, read_audio
 from intempo.tasks.evaluation.cases import Take
+from intempo.tasks.storage.files import sha256_of
 
 QUESTIONS = {
     "REL": "How well the music fits the prompt",

@@ -11,7 +11,7 @@ from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.distances import Vectors, frechet_estimate, kl_divergence, mean_estimate
 from intempo.tasks.evaluation.results import Estimate
-from intempo.tasks.runtime.runner import Progress
+from intempo.tasks.runtime.progress import Progress
 
 Systems = dict[str, list[Take]]
 
@@ -42,9 +42,9 @@ def quality_scores(
 def _measure(
     metric: str, model: str, systems: Systems, real_name: str, device: str, progress: Progress
 ) -> dict[str, Estimate]:
-    from intempo.tasks.audio_models.loading import load_listener  # PyTorch
+    from intempo.tasks.audio_models.loading import load_audio_model  # PyTorch
 
-    audio_model = load_listener(model, "logits" if metric == "KL" else "embeddings", device)
+    audio_model = load_audio_model(model, "logits" if metric == "KL" else "embeddings", device)
     if metric == "CLAP" and not audio_model.embed_text:
         raise InputError(f"{model} is not a CLAP model")
     heard: dict[str, dict[str, Vectors]] = {name: {} for name in systems}

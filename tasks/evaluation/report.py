@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.decoding import encode, read_audio
@@ -20,6 +19,7 @@ from intempo.tasks.evaluation.control import PAPER_METRICS, TIMED_METRICS
 from intempo.tasks.evaluation.results import ScoredTake, SystemResult
 from intempo.tasks.reports.pictures import spectrogram
 from intempo.tasks.reports.rendering import render
+from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.storage.outputs import Content, FolderOutputs
 
 REAL = "real audio"

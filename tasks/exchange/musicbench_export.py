@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.audio.decoding import decode, encode
-from intempo.tasks.musicbench.clips import audio_name
 from intempo.tasks.exchange.musicbench_fields import SENTENCE_FIELDS, to_fields
+from intempo.tasks.musicbench.clips import audio_name
+from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.storage.outputs import FolderOutputs, Written
 
 

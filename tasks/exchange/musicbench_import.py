@@ -16,12 +16,13 @@ from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Rejection
 from intempo.tasks.audio.decoding import encode, read_audio
-from intempo.tasks.musicbench.clips import audio_name
-from intempo.tasks.storage.shards import StoredFile, StoreWriter
+from intempo.tasks.exchange.musicbench_fields import FILE_NAMES, SENTENCE_FIELDS, from_fields
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.table import read_records
+from intempo.tasks.musicbench.clips import audio_name
 from intempo.tasks.musicbench.filter import is_low_quality
-from intempo.tasks.exchange.musicbench_fields import FILE_NAMES, SENTENCE_FIELDS, from_fields
+from intempo.tasks.musicbench.statistics import count_rows
+from intempo.tasks.storage.shards import StoredFile, StoreWriter
 
 _ORIGINAL = re.compile(r"(?P<source>.+?)(?:@(?P<clip>\d+))?")
 _VARIANT = re.compile(_ORIGINAL.pattern + r"_(?P<variant>\d+)")
@@ -104,7 +105,8 @@ def import_shard(
         for rows in clips:
             records = _clip_records(rows, sample_rate, rejections)
             if records:
-                writer.add(digest(name, records[0]["id"]), pa.Table.from_pylist(records, ROW_SCHEMA))
+                writer.add(digest(name, records[0]["id"]), table := pa.Table.from_pylist(records, ROW_SCHEMA))
+                count_rows(table, writer.counts)
                 sources.add(rows[0].source_id)
         return writer.finish(name), sources, rejections
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import UnusableAudioError
-from intempo.tasks.storage.files import sha256_of
 from intempo.data_contracts.sources import Rejection, Span
 from intempo.tasks.audio.decoding import read_windows
-from intempo.tasks.musicbench.clips import FILE_PREFIXES
 from intempo.tasks.exchange.musicbench_fields import FILE_NAMES
 from intempo.tasks.exchange.musicbench_import import ClipsByPrefix, ForeignRow
+from intempo.tasks.musicbench.clips import FILE_PREFIXES
 from intempo.tasks.recordings.audio_fingerprint import Fingerprinter, matching_pairs
+from intempo.tasks.storage.files import sha256_of
 
 _LOWEST_RATE, _HIGHEST_RATE = 8_000, 96_000  # a dataset's limits
 

@@ -10,12 +10,12 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
+from intempo.data_contracts.midi.score import MIDI_SUFFIXES
+from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
+from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
+from intempo.data_contracts.sources import Span
 from intempo.tasks.storage.files import file_identity, remote_files
 from intempo.tasks.storage.locations import is_remote
-from intempo.data_contracts.midi.score import MIDI_SUFFIXES
-from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
-from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
-from intempo.data_contracts.sources import Span
 
 AUDIO_SUFFIXES = {
     *(".wav", ".wave", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".wv", ".ape"),

@@ -44,6 +44,7 @@ def read_sources(path: Path) -> tuple[list[Source], list[Rejection]]:
             file=file,
             caption=plain_text(cells["caption"]),
             span=_span(cells, f"{path}, row {row}"),
+            signature=file,  # until its audio is decoded
             is_audioset_eval=_TRUTH.get(cells.get("is_audioset_eval", "").lower()),
         )
         first_row = first_rows.setdefault((file, source.span, source.caption), row)

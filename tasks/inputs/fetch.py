@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 import yt_dlp
 
 from intempo.data_contracts.errors import UnusableAudioError
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.sources import Source
 from intempo.tasks.audio.decoding import encode, read_audio
+from intempo.tasks.storage.files import write_atomically
 
 YOUTUBE = "https://www.youtube.com/watch?v={id}"
 VIDEO_ID = re.compile(r"[\w-]{1,64}", re.ASCII)

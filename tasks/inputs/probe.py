@@ -8,10 +8,10 @@ from typing import Any
 
 import av
 
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Clip, Rejection, Source, Span
 from intempo.tasks.audio.decoding import read_windows
 from intempo.tasks.inputs.audio_folder import AudioFolder
@@ -37,10 +37,6 @@ def probe_key(source: Source, settings: BuildSettings) -> str:
     return digest(_REVISION, av.__version__, source.identity, source.span, settings.clip_seconds, settings.min_seconds)
 
 
-def probe_batch(sources: list[Source], settings: BuildSettings) -> dict[str, Probe]:
-    return {probe_key(source, settings): _probe(source, settings) for source in sources}
-
-
 def apply_probe(source: Source, probe: Probe) -> Source | Rejection:
     if "reason" in probe:
         return source.rejected(probe["reason"], probe["detail"])
@@ -61,7 +57,7 @@ def samples_digest(audio: Audio) -> str:
     return digest(hashlib.sha256(audio.samples.tobytes()).hexdigest(), audio.rate)
 
 
-def _probe(source: Source, settings: BuildSettings) -> Probe:
+def probe(settings: BuildSettings, source: Source) -> Probe:
     assert source.path
     damage: list[str] = []
     try:

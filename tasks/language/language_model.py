@@ -7,15 +7,16 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from intempo.data_contracts.settings.build import LanguageModelSettings
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.build import LanguageModelSettings
 from intempo.tasks.storage.cache import Memo, cache_folder
 
 _MOST_FAILURES_IN_A_ROW = 12
 _CUT_OFF = "\0"  # cached in place of a reply that reached the token limit
 _FEWEST_CUT_OFF, _MOST_CUT_OFF_SHARE = 3, 0.1
 _NO_REGION = "unsupported_country_region_territory"
+_APOLOGY = re.compile(r"\b(?:I['’]m sorry|I am sorry|I can(?:not|['’]t)|I apologi[sz]e|as an AI)\b", re.IGNORECASE)
 _PREAMBLE = re.compile(
     r"^[^:]{0,100}\b(?:caption|description|paragraph|version|rewrit\w+|rephras\w+)[^:.]{0,60}: ", re.IGNORECASE
 )
@@ -33,6 +34,10 @@ def api_key(settings: LanguageModelSettings) -> str:
     if not key:
         raise InputError("rephrasing with OpenAI needs OPENAI_API_KEY; for another server, set llm.base_url")
     return key
+
+
+def is_refusal(reply: str) -> bool:
+    return _APOLOGY.search(reply) is not None
 
 
 def _unwrapped(reply: str) -> str:

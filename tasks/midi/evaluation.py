@@ -26,10 +26,10 @@ from intempo.tasks.evaluation.control import Scores, control_scores
 from intempo.tasks.evaluation.distances import mean_estimate
 from intempo.tasks.midi.judging import heard_features, is_playing
 from intempo.tasks.midi.pieces import own_caption, stated_controls
-from intempo.tasks.scores.reading import parse_midi
 from intempo.tasks.midi.shards import Piece
+from intempo.tasks.runtime.progress import Progress, no_progress
+from intempo.tasks.scores.reading import parse_midi
 from intempo.tasks.scores.writing import blank_file, edited
-from intempo.tasks.runtime.runner import Progress, no_progress
 
 _SECONDS = 20
 _MOST_PIECES = 500

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi import tokens
@@ -16,13 +15,14 @@ from intempo.data_contracts.midi.instruments import instrument_name
 from intempo.data_contracts.midi.score import Score
 from intempo.data_contracts.midi.tokens import Events, Frame
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, listed
+from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.tempo import pace_word
 from intempo.tasks.analysis.midi import written_rhythm
 from intempo.tasks.inputs.audio_folder import check_track
 from intempo.tasks.midi.judging import heard_features, is_playing
-from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings.midi_fingerprint import fingerprint
 from intempo.tasks.runtime.watchdog import still_working
+from intempo.tasks.scores.reading import read_midi
 
 # A piece is tokenised once for each of these. The paper's ten are the Anticipatory Music Transformer's.
 _ANTICIPATIONS: dict[Recipe, tuple[str, ...]] = {
@@ -33,12 +33,8 @@ _MEAN_STEPS_BETWEEN_SPANS = 20 * tokens.STEPS_PER_SECOND
 _MOST_NAMED = 6
 
 
-def study_pieces(folder: Path, names: list[str]) -> dict[str, dict[str, Any]]:
-    """JSON for each. For a file that cannot be used, a `reason` and a `detail`."""
-    return {name: _study(folder / name) for name in names}
-
-
-def _study(path: Path) -> dict[str, Any]:
+def study_piece(path: Path) -> dict[str, Any]:
+    """Return what is known of a piece, or the `reason` and `detail` of its rejection."""
     still_working()
     try:
         check_track(path)

@@ -1,28 +1,26 @@
 """Write pieces' windows as a shard, and split pieces."""
 
-import io
 from collections.abc import Mapping
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import open_parquet
-from intempo.data_contracts.manifest import ShardEntry
-from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA, MidiManifest, read_pieces
-from intempo.data_contracts.settings.midi import MidiBuildSettings
+from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA
 from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
-from intempo.data_contracts.seeding import rng_for
+from intempo.data_contracts.seeding import digest, rng_for
+from intempo.data_contracts.settings.midi import MidiBuildSettings
 from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.midi.pieces import piece_windows
-from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.midi_fingerprint import fingerprint_of_window, matching_pairs
 from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits, grouped
+from intempo.tasks.scores.reading import read_midi
+from intempo.tasks.storage.datasets import load_midi_manifest, read_pieces
+from intempo.tasks.storage.files import open_parquet
+from intempo.tasks.storage.shards import StoredFile, StoreWriter
 
 Piece = dict[str, Any]  # a line of pieces.jsonl
 _SHARES: dict[Split, float] = {"test": 0.1, "validation": 0.05}
@@ -43,7 +41,7 @@ def midi_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list
 def window_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list[Edition]:
     """Return an edition for each tune of each split. `fingerprints` has those of files that are at hand, by tune."""
     openings: dict[str, list[int]] = {}
-    for shard in MidiManifest.load(dataset).shards:
+    for shard in load_midi_manifest(dataset).shards:
         with suppress(InputError), open_parquet(dataset / shard.path) as file:  # a build mends a damaged shard
             for group in range(file.num_row_groups):
                 for row in file.read_row_group(group, ["piece", "tokens"]).slice(0, 1).to_pylist():
@@ -58,16 +56,12 @@ def window_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> li
     return grouped(list(editions.values()), matching_pairs)
 
 
-def encode_windows(
-    folder: Path, pieces: list[Piece], settings: MidiBuildSettings, name: str
-) -> tuple[ShardEntry, bytes]:
-    buffer, count = io.BytesIO(), 0
-    with pq.ParquetWriter(buffer, WINDOW_SCHEMA, compression="zstd") as writer:
+def tokenise(folder: Path, pieces: list[Piece], settings: MidiBuildSettings, store: Path, inputs: str) -> StoredFile:
+    """Write a shard with the windows of these pieces, which are all in one split."""
+    with StoreWriter(store, WINDOW_SCHEMA) as writer:
         for piece in pieces:
             score, rng = read_midi(folder / piece["id"]).score, rng_for(settings.seed, piece["id"], "anticipate")
             shared = {"piece": piece["id"], "subset": piece["subset"], "text": piece["text"]}
             rows = [shared | window for window in piece_windows(score, settings.recipe, rng)]
-            writer.write_table(pa.Table.from_pylist(rows, WINDOW_SCHEMA))
-            count += len(rows)
-    content = buffer.getvalue()
-    return ShardEntry(path=f"data/{name}", rows=count, bytes=len(content), sha256=sha256(content).hexdigest()), content
+            writer.add(piece["id"], pa.Table.from_pylist(rows, WINDOW_SCHEMA))
+        return writer.finish(f"{pieces[0]['subset']}-{digest(pieces[0]['id'])[:8]}", inputs)

@@ -3,14 +3,16 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Rejection
-from intempo.tasks.inputs.captions_table import CAPTION_COLUMN, FILE_COLUMN, plain_text, relative_name
 from intempo.tasks.inputs.audio_folder import AudioFolder
+from intempo.tasks.inputs.captions_table import CAPTION_COLUMN, FILE_COLUMN, plain_text, relative_name
 from intempo.tasks.inputs.table import Row, read_table
 
 _COLUMNS = {
@@ -63,3 +65,13 @@ def _metamidi_rows(table: Path, by_md5: dict[str, str]) -> list[Row]:
         return [(0, {"file": md5, "mbid": " ".join(matches[md5])}) for md5 in by_md5 if md5 in matches]
     except (ValueError, TypeError):
         raise InputError(f"{table} is not MetaMIDI's map from MD5 to MusicBrainz ids") from None
+
+
+def piece_text(
+    listed: str, found: tuple[str, str] | None, earlier: dict[str, Any], own: Callable[[], str]
+) -> dict[str, str]:
+    """Return a piece's text and its origin: the table, Wikipedia now or in an earlier build, or its own notes."""
+    if not listed and not found and earlier.get("text_from", "").startswith("wikipedia"):
+        found = earlier["text"], earlier["text_from"]
+    text, origin = (listed, "table") if listed else found or (own(), "notes")
+    return {"text": text, "text_from": origin}

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import httpx
 
 from intempo.data_contracts.errors import IntempoError
-from intempo.data_contracts.settings.midi import WikipediaSettings
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.midi import WikipediaSettings
 from intempo.tasks.storage.cache import Memo, cache_folder
 
 _ATTEMPTS = 5

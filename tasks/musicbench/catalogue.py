@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from intempo.data_contracts.errors import InputError
+from intempo.tasks.storage.datasets import load_manifest
 from intempo.tasks.storage.files import open_parquet
-from intempo.data_contracts.manifest import Manifest
-from intempo.tasks.musicbench.publish import REJECTED_NAME
+from intempo.tasks.storage.shard_store import REJECTED_NAME
 
 UNKNOWN = "unknown"
 _COLUMNS = ["id", "source_id", "clip", "variant", "subset", "bpm", "meter", "key", "augmentation", "caption"]
@@ -34,7 +34,7 @@ class Filter:
 
 class Catalogue:
     def __init__(self, dataset: Path) -> None:
-        self.dataset, self.manifest = dataset, Manifest.load(dataset)
+        self.dataset, self.manifest = dataset, load_manifest(dataset)
         self._shards = self.manifest.shard_paths(dataset)
         rows = pa.concat_tables(map(self._listing, range(len(self._shards)))).flatten()
         names = [name.removeprefix("augmentation.") for name in rows.column_names]

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Clip, Split
-from intempo.tasks.storage.buckets import hash_buckets
 from intempo.tasks.musicbench.split import Member
+from intempo.tasks.runtime.runner import batches
+from intempo.tasks.storage.buckets import hash_buckets
 
 # Raise when the same inputs would give other audio or labels, or other captions.
 _AUDIO_REVISION = 1
@@ -22,6 +23,9 @@ FILE_PREFIXES: dict[Split, tuple[str, ...]] = {
     "test": ("test_a", "test_b"),
 }
 _LONGEST_NAME = 180
+_AUGMENTED_COST = 6  # times that of a clip with no variants
+_BATCH_CLIPS = 16
+_MOST_PARTS = 8  # of one long source; each part decodes it from the start
 
 
 @dataclass(frozen=True)
@@ -90,3 +94,17 @@ def audio_name(source_id: str, clip: int, variant: int) -> str:
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME - 40]}~{digest(source_id)}"
     return name + (f"@{clip}_{variant}" if variant else f"@{clip}")
+
+
+def clip_batches(sources: list[list[PlannedClip]], workers: int) -> list[list[list[PlannedClip]]]:
+    """Deal sources' clips into batches of similar cost. A long source is cut into parts."""
+    parts = []
+    for clips in sources:
+        size = max(_BATCH_CLIPS, -(-len(clips) // _MOST_PARTS))
+        parts += [clips[start : start + size] for start in range(0, len(clips), size)]
+    parts.sort(key=lambda clips: -len(clips))  # a long track must not be the last to start
+
+    def cost(clips: list[PlannedClip]) -> int:
+        return len(clips) * (_AUGMENTED_COST if clips[0].member.augmented else 1)
+
+    return batches(parts, cost, workers, _BATCH_CLIPS * _AUGMENTED_COST, least=_AUGMENTED_COST)

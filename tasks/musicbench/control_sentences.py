@@ -1,21 +1,21 @@
-"""Stage 4: the text of every row, from the labels alone."""
+"""The control-sentence stage: the text of every row, from the labels alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from intempo.data_contracts.augmentation import Augmentation
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics, full_stop
 from intempo.data_contracts.prompts.stated import Stated, restate
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.seeding import rng_for
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source
 from intempo.tasks.musicbench.clips import PlannedClip, PlannedShard
-from intempo.tasks.storage.shards import ClipLocation, read_clips
 from intempo.tasks.musicbench.split import SPLIT_SUBSETS
+from intempo.tasks.storage.shards import ClipLocation, read_clips
 
 Rephraser = Literal["none", "rules", "llm", "unfaithful", "unanswered"]
 

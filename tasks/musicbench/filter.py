@@ -1,8 +1,10 @@
 """The filter stage: find the captions that say their recording sounds poor. Those sources get no variants."""
 
 import re
+from dataclasses import replace
 
 from intempo.data_contracts.settings.build import Recipe
+from intempo.data_contracts.sources import Source
 
 _PAPER = re.compile(r"quality|low[ -]fidelity", re.IGNORECASE)
 
@@ -42,3 +44,8 @@ def is_low_quality(caption: str, recipe: Recipe) -> bool:
     text = " ".join(caption.split())
     matches = (match for pattern in _JUDGEMENTS for match in pattern.finditer(text))
     return any(bool(match["poor"]) != bool(match["negated"]) for match in matches)
+
+
+def filter_sources(sources: list[Source], recipe: Recipe) -> list[Source]:
+    """Mark the sources that are low quality, which are never augmented and make up half of the test set."""
+    return [replace(source, low_quality=is_low_quality(source.caption, recipe)) for source in sources]

@@ -1,4 +1,4 @@
-"""Stage 5: reword captions, and keep only rewordings that state the same controls."""
+"""The rephrase stage: reword captions, and keep only rewordings that state the same controls."""
 
 import re
 from collections.abc import Iterable
@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
-from intempo.data_contracts.settings.build import BuildSettings, Recipe
 from intempo.data_contracts.prompts.stated import changed_controls
 from intempo.data_contracts.seeding import rng_for
-from intempo.tasks.musicbench.split import Member
-from intempo.tasks.musicbench.control_sentences import CaptionedRow, Rephraser
-from intempo.tasks.language.language_model import LanguageModel, UnansweredError
+from intempo.data_contracts.settings.build import BuildSettings, Recipe
+from intempo.tasks.language.language_model import LanguageModel, UnansweredError, is_refusal
 from intempo.tasks.language.rewording import reword
+from intempo.tasks.musicbench.control_sentences import CaptionedRow, Rephraser
+from intempo.tasks.musicbench.split import Member
 
 _PROMPTS: dict[Recipe, str] = {
     # Quoted from appendix H of the Mustango paper.
@@ -32,7 +32,6 @@ _PROMPTS: dict[Recipe, str] = {
 }
 _RULE_ATTEMPTS = 3
 _LEAST_SHARED_WORDS = 0.25
-_APOLOGY = re.compile(r"\b(?:I['’]m sorry|I am sorry|I can(?:not|['’]t)|I apologi[sz]e|as an AI)\b", re.IGNORECASE)
 _ABOUT_THE_TASK = re.compile(r"\b(?:paragraph|sentences?|caption|rewrit\w+|rephras\w+)\b", re.IGNORECASE)
 _CHARACTERS_PER_TOKEN = 4  # OpenAI's rule of thumb for English
 _SENTENCE_TOKENS = 12
@@ -46,7 +45,7 @@ class TokenEstimate:
 
 
 def rephrase_shard(
-    clips: list[list[CaptionedRow]], settings: BuildSettings, model: LanguageModel | None
+    settings: BuildSettings, model: LanguageModel | None, clips: list[list[CaptionedRow]]
 ) -> list[list[CaptionedRow]]:
     wanted = [row for rows in clips for row in rows if row.wants_rephrasing]
     if model:
@@ -70,10 +69,6 @@ def is_faithful(caption: str, reply: str) -> bool:
         and (not _ABOUT_THE_TASK.search(reply) or bool(_ABOUT_THE_TASK.search(caption)))
         and not changed_controls(caption, reply)
     )
-
-
-def is_refusal(reply: str) -> bool:
-    return _APOLOGY.search(reply) is not None
 
 
 def _by_rules(row: CaptionedRow, seed: int) -> tuple[str | None, Rephraser]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
-from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.recordings import Edition
+from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits

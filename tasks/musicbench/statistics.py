@@ -1,17 +1,15 @@
 """Counts and examples for the card and the report."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.tempo import tempo_term
+from intempo.tasks.storage.files import open_parquet
+from intempo.tasks.storage.shards import Counts
 
 UNKNOWN = "unknown"
-Counts = dict[str, Counter[str]]
 _COLUMNS = ["subset", "duration", "bpm", "meter", "key", "chords", "rephraser", "augmentation", "low_quality"]
 ORIGINALS = ("train_a", "validation", "test_a")  # each source clip is in exactly one of these
 
@@ -19,7 +17,6 @@ ORIGINALS = ("train_a", "validation", "test_a")  # each source clip is in exactl
 def count_rows(rows: pa.Table, counts: Counts) -> None:
     for row in rows.select(_COLUMNS).to_pylist():
         counts["length"]["milliseconds"] += round(1000 * row["duration"])
-        counts["subset"][row["subset"]] += 1
         counts["rephraser"][row["rephraser"] or UNKNOWN] += 1
         counts["augmentation"][row["augmentation"]["kind"] or UNKNOWN] += 1
         if row["subset"] == "test_a":
@@ -29,14 +26,6 @@ def count_rows(rows: pa.Table, counts: Counts) -> None:
             counts["meter"][str(row["meter"] or UNKNOWN)] += 1
             counts["key"][row["key"] or UNKNOWN] += 1
             counts["chord"].update(span["label"] for span in row["chords"])
-
-
-def summed(parts: Iterable[Counts]) -> Counts:
-    total: Counts = defaultdict(Counter)
-    for part in parts:
-        for topic, counts in part.items():
-            total[topic].update(counts)
-    return total
 
 
 def example_rows(shards: list[Path], most: int = 9) -> list[dict[str, Any]]:

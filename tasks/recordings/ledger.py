@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import write_atomically
 from intempo.data_contracts.recordings import EDITION_SCHEMA, Edition
+from intempo.tasks.storage.files import write_atomically
 
 
 def write_editions(path: Path, editions: list[Edition]) -> None:

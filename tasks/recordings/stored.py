@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import file_identity, open_parquet
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import Split
 from intempo.tasks.audio.decoding import decode
-from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.recordings.audio_fingerprint import Fingerprinter, matching_pairs
 from intempo.tasks.recordings.ledger import read_editions, write_editions
 from intempo.tasks.recordings.splitter import FROM_SHARDS, caption_digest, grouped
 from intempo.tasks.runtime.runner import Job, Runner, batches
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.files import file_identity, open_parquet
 
 _SPLITS_BY_PREFIX: dict[str, Split] = {"train": "train", "validation": "validation", "test_a": "test", "test_b": "test"}
 _CLIPS_IN_A_BATCH = 200
@@ -60,9 +60,10 @@ def shard_editions(runner: Runner, dataset: Path, manifest: Manifest) -> list[Ed
     """Return an edition for each source of each split, grouped into recordings by how their rows sound."""
     sources = _stored_sources(dataset, manifest)
     groups = batches(sources, lambda source: len(source.clips), runner.workers, _CLIPS_IN_A_BATCH, least=20)
-    jobs = (Job(f"fingerprint from {each[0].id}", partial(_editions, each), len(each)) for each in groups)
+    jobs = (Job("fingerprint", each[0].id, partial(_editions, each), len(each)) for each in groups)
     editions = [each for batch in runner.map("fingerprint", jobs, len(sources), "source") for each in batch]
-    return grouped(sorted(editions, key=lambda each: each.signature), matching_pairs)
+    editions.sort(key=lambda each: each.signature)
+    return runner.run("group recordings", dataset.name, grouped, editions, matching_pairs)
 
 
 def _stored_sources(dataset: Path, manifest: Manifest) -> list[_StoredSource]:

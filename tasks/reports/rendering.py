@@ -1,5 +1,6 @@
 """Pages and cards. HTML templates escape whatever they are given."""
 
+import re
 from base64 import b64encode
 from typing import Any
 
@@ -16,6 +17,7 @@ ENVIRONMENT = Environment(
     keep_trailing_newline=True,
 )
 ENVIRONMENT.filters["piano_roll"] = piano_roll
+ENVIRONMENT.filters["code"] = lambda text: "`" + re.sub(r"[`|\s]", " ", text) + "`"  # so that it stays text
 ENVIRONMENT.filters["thousands"] = "{:,}".format
 ENVIRONMENT.filters["data_uri"] = lambda content, kind: f"data:{kind};base64,{b64encode(content).decode()}"
 

@@ -1,28 +1,39 @@
-"""Stages as named Prefect tasks, with their progress and summaries on the dashboard."""
+"""Run jobs as Prefect tasks, joined by edges, with their progress and summaries on the dashboard."""
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 from uuid import UUID
 
-from prefect import Task, flow, get_run_logger, task
+from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import StateDetails
+from prefect.deployments import run_deployment
+from prefect.runtime import deployment
+from prefect.states import Completed, State
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from intempo.tasks.runtime.ray_runner import Cluster, RayResult, on_node
-from intempo.tasks.runtime.runner import Job, Pending, R, Runner, ray_address
-from intempo.tasks.runtime.workers import Workers
+from intempo.data_contracts.errors import DivergedError, IntempoError
+from intempo.data_contracts.settings.base import Parameters
+from intempo.tasks.runtime.ray_runner import connected, on_node, ray_address, ray_result
+from intempo.tasks.runtime.runner import Job, R, Runner
+from intempo.tasks.runtime.workers import WorkerLostError
 
 _PROGRESS_SECONDS = 2
 
 
+def _lost_its_worker(_task: Any, _run: Any, state: State) -> bool:
+    return isinstance(state.result(raise_on_failure=False), WorkerLostError)
+
+
 # Stages cache in the output folder, by content, so Prefect need not hash or store anything.
-@task(cache_policy=NO_CACHE, persist_result=False)
+@task(cache_policy=NO_CACHE, persist_result=False, retries=1, retry_condition_fn=_lost_its_worker)
 def stage_task(call: Callable[[], Any]) -> Any:
     result = call()
     if summary := getattr(result, "summary", None):
@@ -30,7 +41,7 @@ def stage_task(call: Callable[[], Any]) -> Any:
     return result
 
 
-# Prefect pickles a flow and its parameters for the workers, and the call holds the workers' own pool.
+# Prefect pickles a flow and its parameters, and the call holds the workers' own pool.
 _subflow_call: ContextVar[Callable[[], Any]] = ContextVar("subflow_call")
 
 
@@ -38,9 +49,9 @@ def _subflow() -> Any:
     return _subflow_call.get()()
 
 
-def _named(stage: str, label: str | None) -> Task[Any, Any]:
-    name = (label or stage).replace("{", "{{").replace("}", "}}")  # Prefect formats run names
-    return stage_task.with_options(name=stage, task_run_name=name)
+def run_name(*words: str) -> str:
+    """Return a name that Prefect, which formats it, shows as it is."""
+    return " ".join(words).strip().replace("{", "{{").replace("}", "}}")
 
 
 @contextmanager
@@ -59,44 +70,73 @@ def _dashboard_progress(stage: str, total: int, unit: str) -> Iterator[Callable[
 
 
 class PrefectRunner(Runner):
-    """For use inside a Prefect flow."""
+    """The runner of a Prefect flow. Its tasks run in local workers, or on Ray."""
 
     def __init__(self, workers: int | None = None) -> None:
         super().__init__(workers, _dashboard_progress)
-        self._asked, self._address = workers, ray_address()
+        self._address = ray_address()
 
     def __enter__(self) -> Self:
-        self._held, self._processes = ExitStack(), Workers()
-        self._pool: Any
+        super().__enter__()
+        pool: Any = ThreadPoolTaskRunner(self.workers)
         if self._address:
-            cluster = Cluster(self._address)
-            self._held.callback(cluster.close)
+            cores = self._held.enter_context(connected(self._address))
             from prefect_ray import RayTaskRunner
 
-            self.workers = self._asked or cluster.cores
-            self._pool = self._held.enter_context(RayTaskRunner(self._address))
-        else:
-            self._pool = self._held.enter_context(ThreadPoolTaskRunner(self.workers))
-        self._held.callback(self._processes.stop)
+            self.workers, pool = self._asked_workers or cores, RayTaskRunner(self._address)
+        self._pool = self._held.enter_context(pool)
+        self._held.callback(self._processes.stop)  # before the pool waits for its tasks
         return self
 
-    def __exit__(self, *exception: Any) -> None:
-        self._held.close()
+    def subflow(self, name: str, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
+        after, self._last_step = self._last_step, []
+        _subflow_call.set(partial(flow_function, self, parameters))
+        child = flow(name=name, flow_run_name=run_name(parameters.subject), persist_result=False)(_subflow)
+        state = child(wait_for=after, return_state=True)
+        self._last_step = [_completed(state.state_details.task_run_id)]
+        return cast(R, state.result())
 
-    def run(self, stage: str, call: Callable[[], R], label: str | None = None) -> R:
-        return _named(stage, label)(call)
-
-    def _submit(self, stage: str, job: Job[R]) -> Pending[R]:
-        call = partial(on_node if self._address else self._processes.run, job.call, str(Path.cwd()))
-        future = self._pool.submit(_named(stage, job.label), {"call": call})
-        return RayResult(future) if self._address else future
-
-    def subflow(self, name: str, call: Callable[[], R]) -> R:
-        _subflow_call.set(call)
-        return flow(name=name, persist_result=False)(_subflow)()
+    def hand_over(self, name: str, flow_function: Callable[[Runner, Any], object], parameters: Parameters) -> None:
+        if deployment.id:
+            self.run("hand over", f"to {name}", _run_deployment, name, parameters)
+        else:
+            self.subflow(name, flow_function, parameters)
 
     def note(self, message: str) -> None:
         get_run_logger().info(message)
 
     def artifact(self, key: str, markdown: str) -> None:
         create_markdown_artifact(markdown, key=key)
+
+    def _start(self, job: Job, after: list[Any]) -> Any:
+        named = stage_task.with_options(name=job.stage, task_run_name=run_name(job.stage, job.subject))
+        if job.stays_here:
+            future: Future[State] = Future()
+            future.set_result(named(job.call, wait_for=after, return_state=True))
+            return future
+        call = partial(on_node if self._address else self._processes.run, job.call, str(Path.cwd()))
+        return self._pool.submit(named, {"call": call}, wait_for=after)
+
+    def _result(self, pending: Any) -> Any:
+        if isinstance(pending, Future):
+            return pending.result().result()
+        return ray_result(pending) if self._address else pending.result()
+
+    def _mark(self, pending: Any) -> State:
+        return _completed(
+            pending.result().state_details.task_run_id if isinstance(pending, Future) else pending.task_run_id
+        )
+
+
+def _completed(task_run_id: UUID | None) -> State:
+    """Return a state that makes an edge from a finished task, without carrying its result along."""
+    return Completed(state_details=StateDetails(task_run_id=task_run_id))
+
+
+def _run_deployment(name: str, parameters: Parameters) -> None:
+    run: Any = run_deployment(f"{name}/default", parameters=parameters.given(), poll_interval=1)
+    if not run.state.is_completed():
+        cause = run.state.message or run.state.name
+        if DivergedError.__name__ in cause:
+            raise DivergedError(cause.partition(f"{DivergedError.__name__}: ")[2])
+        raise IntempoError(f"{name} did not finish: {cause}")

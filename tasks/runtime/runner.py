@@ -1,181 +1,165 @@
-"""Where a flow's stages run. The stages themselves know nothing of it."""
+"""Run a flow's stages as a graph of jobs. The stages themselves know nothing of where they run."""
 
-import os
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import loky
 from tqdm import tqdm
 
-from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.tasks.runtime.workers import Loss, Workers
+from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.settings.base import Parameters
+from intempo.tasks.runtime.progress import Progress, terminal_progress
+from intempo.tasks.runtime.workers import WorkerLostError, Workers
 
 T = TypeVar("T")
 R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
-# Given a stage, its total and their unit, it yields the function to call with each amount done.
-Progress = Callable[[str, int, str], AbstractContextManager[Callable[[int], object]]]
 
 
-class Job(NamedTuple, Generic[R]):
-    label: str
-    call: Callable[[], R]  # must pickle
-    weight: int = 1  # its share of the stage's progress
-    if_lost: Callable[[Loss], "list[Job[R]] | R"] | None = None  # by default it is run once more
+class Job(NamedTuple):
+    """One stage's work on one subject, such as a batch of files or a shard."""
+
+    stage: str
+    subject: str
+    call: Callable[[], Any]  # must pickle, unless it `stays_here`
+    weight: int = 1  # its share of the progress, if no job follows it
+    then: "Callable[[Any], Iterable[Job]] | None" = None  # gives the jobs that take its result
+    if_lost: "Callable[[WorkerLostError], Sequence[Job]] | None" = None  # gives those to run in its place
+    stays_here: bool = False  # in the flow's own process
 
 
-class Pending(Protocol[R_co]):
-    def add_done_callback(self, fn: Callable[[Any], Any], /) -> None: ...
-    def result(self) -> R_co | Loss: ...
+class Runner:
+    """Runs jobs in worker processes of this machine. Each step of a flow depends on the step before it."""
 
-
-@contextmanager
-def terminal_progress(stage: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    interval = 0.1 if sys.stderr.isatty() else 10
-    with tqdm(desc=stage, total=total, unit=unit, mininterval=interval, smoothing=0.02) as bar:
-        yield bar.update
-
-
-@contextmanager
-def no_progress(stage: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    yield lambda _: None
-
-
-def counting_to(advance: Callable[[int], object]) -> Callable[[float], None]:
-    """For work that knows how far it is, and not how much it has just done."""
-    shown = 0
-
-    def reach(done: float) -> None:
-        nonlocal shown
-        if int(done) > shown:
-            advance(int(done) - shown)
-            shown = int(done)
-
-    return reach
-
-
-class Runner(ABC):
-    def __init__(self, workers: int | None, progress: Progress) -> None:
-        self.progress = progress
+    def __init__(self, workers: int | None = None, progress: Progress = terminal_progress) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}")
         self.workers: int = workers or loky.cpu_count()
+        self.progress, self._asked_workers = progress, workers
+        self._last_step: list[Any] = []  # the futures, or what stands for them, of the jobs that ended it
 
-    def run(self, stage: str, call: Callable[[], R], label: str | None = None) -> R:
+    def __enter__(self) -> Self:
+        self._held, self._processes = ExitStack(), Workers()
+        self._threads = ThreadPoolExecutor(self.workers)
+        self._held.callback(self._threads.shutdown, cancel_futures=True)
+        self._held.callback(self._processes.stop)
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._held.close()
+
+    def run(self, stage: str, subject: object, call: Callable[..., R], *arguments: Any) -> R:
         """Run one step in this process."""
-        return call()
+        pending = self._start(Job(stage, str(subject), partial(call, *arguments), stays_here=True), self._last_step)
+        result = self._result(pending)
+        self._last_step = [self._mark(pending)]
+        return result
 
-    def map(self, stage: str, jobs: Iterable[Job[R]], total: int, unit: str | None) -> Iterator[R]:
-        """Run jobs on the workers and yield results as they finish. Only a few jobs exist at a time.
-
-        With no `unit`, no progress is shown.
-        """
+    def map(self, title: str, jobs: Iterable[Job], total: int, unit: str) -> Iterator[Any]:
+        """Run jobs, and those that follow them, and yield the last results as they come. Few jobs exist at a time."""
         if not total:
             return
-        finished: SimpleQueue[tuple[Pending[R], Job[R]]] = SimpleQueue()
-        waiting, in_flight = iter(jobs), 0
-        again: list[Job[R]] = []
+        finished: SimpleQueue[tuple[Any, Job, list[Any]]] = SimpleQueue()
+        first, in_flight, ends = iter(jobs), 0, []
+        ready: list[tuple[Job, list[Any]]] = []
 
-        def start(job: Job[R]) -> None:
-            pending = self._submit(stage, job)
-            pending.add_done_callback(lambda _: finished.put((pending, job)))
+        def start(job: Job, after: list[Any]) -> None:
+            pending = self._start(job, after)
+            pending.add_done_callback(lambda _: finished.put((pending, job, after)))
 
-        with (self.progress if unit else no_progress)(stage, total, unit or "") as advance:
+        with self.progress(title, total, unit) as advance:
             while True:
-                while in_flight < 2 * self.workers and (job := again.pop() if again else next(waiting, None)):
-                    start(job)
+                while in_flight < 2 * self.workers and (ready or (job := next(first, None))):
+                    start(*ready.pop()) if ready else start(job, self._last_step)  # type: ignore[arg-type]
                     in_flight += 1
                 if not in_flight:
-                    return
-                pending, job = finished.get()
+                    break
+                pending, done, after = finished.get()
                 in_flight -= 1
-                result = pending.result()
-                if isinstance(result, Loss):
-                    self.note(f"A worker {result.reason} during '{job.label}'.")
-                    outcome = (
-                        job.if_lost(result) if job.if_lost else [job._replace(if_lost=partial(give_up, job.label))]
-                    )
-                    if isinstance(outcome, list):
-                        again += outcome
-                        continue
-                    result = outcome
-                advance(job.weight)
-                yield result
+                try:
+                    result = self._result(pending)
+                except WorkerLostError as error:
+                    if not done.if_lost:
+                        raise
+                    ready += [(each, after) for each in done.if_lost(error)]
+                    continue
+                if done.then:
+                    ready += [(each, [self._mark(pending)]) for each in done.then(result)]
+                else:
+                    ends.append(self._mark(pending))
+                    advance(done.weight)
+                    yield result
+        self._last_step = ends or self._last_step
 
-    def map_files(
-        self,
-        stage: str,
-        work: Callable[[list[T]], R],
-        groups: list[list[T]],
-        reject: Callable[[T, Loss], R],
-        unit: str = "file",
-        weight: Callable[[T], int] = lambda _: 1,
-    ) -> Iterator[R]:
-        """A group that loses its worker is run again a file at a time, and only a file that does so again is lost."""
-
-        def job_of(label: str, items: list[T], if_lost: Callable[[Loss], list[Job[R]] | R]) -> Job[R]:
-            return Job(label, partial(work, items), sum(map(weight, items)), if_lost)
-
-        def singly(label: str, items: list[T], _: Loss) -> list[Job[R]]:
-            return [job_of(f"{label}, {n}", [item], partial(reject, item)) for n, item in enumerate(items, 1)]
-
-        labels = (f"{stage} {number} of {len(groups)}" for number in range(1, len(groups) + 1))
-        jobs = (job_of(label, each, partial(singly, label, each)) for label, each in zip(labels, groups, strict=True))
-        return self.map(stage, jobs, sum(weight(item) for group in groups for item in group), unit)
-
-    @abstractmethod
-    def _submit(self, stage: str, job: Job[R]) -> Pending[R]: ...
-
-    def subflow(self, name: str, call: Callable[[], R]) -> R:
+    def subflow(self, name: str, flow: "Callable[[Runner, Any], R]", parameters: Parameters) -> R:
         """Run another flow as a step of this one."""
-        return call()
+        return flow(self, parameters)
+
+    def hand_over(self, name: str, flow: "Callable[[Runner, Any], object]", parameters: Parameters) -> None:
+        """Run another flow on the work pool of its own deployment, if there is one. It leaves its results in files."""
+        self.subflow(name, flow, parameters)
 
     def note(self, message: str) -> None:
         tqdm.write(message, file=sys.stderr)
 
-    def artifact(self, key: str, markdown: str) -> None:  # noqa: B027
+    def artifact(self, key: str, markdown: str) -> None:
         """Show a summary on the dashboard, where there is one."""
 
-    def __enter__(self) -> Self:
-        return self
+    def _start(self, job: Job, after: list[Any]) -> Any:
+        """Return a future of the job's result. `after` has the marks of the jobs that it depends on."""
+        if not job.stays_here:
+            return self._submit(job)
+        future: Future[Any] = Future()
+        future.set_result(job.call())
+        return future
 
-    def __exit__(self, *exception: Any) -> None:  # noqa: B027
-        pass
+    def _submit(self, job: Job) -> Any:
+        return self._threads.submit(tried_twice, self._processes, job.call, self.note)
 
+    def _result(self, pending: Any) -> Any:
+        return pending.result()
 
-class LocalRunner(Runner):
-    """Worker processes with no Prefect server behind them, which saves its start-up time."""
-
-    def __init__(self, workers: int | None = None, progress: Progress = terminal_progress) -> None:
-        super().__init__(workers, progress)
-        self._processes, self._threads = Workers(), ThreadPoolExecutor(self.workers)
-
-    def _submit(self, stage: str, job: Job[R]) -> Pending[R]:
-        return self._threads.submit(self._processes.run, job.call)
-
-    def __exit__(self, *exception: Any) -> None:
-        self._processes.stop()
-        self._threads.shutdown(cancel_futures=True)
+    def _mark(self, pending: Any) -> Any:
+        """Return what later jobs name a finished one by, to depend on it."""
 
 
-def ray_address() -> str | None:
-    return os.environ.get("INTEMPO_RAY") or None
+def tried_twice(workers: Workers, call: Callable[[], R], note: Callable[[str], None], folder: str | None = None) -> R:
+    try:
+        return workers.run(call, folder)
+    except WorkerLostError as error:
+        note(f"A worker {error.reason}, so its job is run again.")
+    return workers.run(call, folder)
 
 
-def give_up(label: str, loss: Loss) -> Any:
-    raise IntempoError(f"a worker {loss.reason} during '{label}'; if memory ran out, run again with fewer workers")
+def file_job(
+    stage: str,
+    work: Callable[[list[T]], Any],
+    items: list[T],
+    name: Callable[[T], str],
+    reject: Callable[[T, WorkerLostError], object],
+    weight: Callable[[T], int] = lambda _: 1,
+    then: Callable[[Any], Iterable[Job]] | None = None,
+) -> Job:
+    """Return a job for a batch of files. If it keeps losing its worker, only the file to blame is rejected."""
+
+    def if_lost(error: WorkerLostError) -> list[Job]:
+        if len(items) > 1:
+            return [file_job(stage, work, [item], name, reject, weight, then) for item in items]
+        reject(items[0], error)
+        return []
+
+    subject = name(items[0]) + (f" and {len(items) - 1} more" if len(items) > 1 else "")
+    return Job(stage, subject, partial(work, items), sum(map(weight, items)), then, if_lost)
 
 
-def batches(items: list[R], weight: Callable[[R], int], workers: int, most: int, least: int = 1) -> list[list[R]]:
-    """Batches of about `most` weight, shrinking towards the end so that the workers finish together."""
+def batches(items: list[T], weight: Callable[[T], int], workers: int, most: int, least: int = 1) -> list[list[T]]:
+    """Return batches of about `most` weight, which shrink towards the end so that the workers finish together."""
     remaining = sum(map(weight, items))
-    result: list[list[R]] = []
+    result: list[list[T]] = []
     room = 0.0
     for item in items:
         if room <= 0:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -22,17 +22,22 @@ _ENVIRONMENT |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_N
 _ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
-class Loss(NamedTuple):
-    """In place of the result of a job whose worker died."""
+class WorkerLostError(IntempoError):
+    """A job's worker process died. The `reason` is that it crashed, or hung."""
 
-    reason: str  # crashed or hung
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
-    def detail(self, name: str) -> str:
-        return f"a worker {self.reason} on {name}, twice"
+    def __str__(self) -> str:
+        return f"a worker {self.reason}; if memory ran out, run again with fewer workers"
+
+    def rejection(self, name: str) -> dict[str, str]:
+        return {"reason": self.reason, "detail": f"a worker {self.reason} on {name}, twice"}
 
 
 class Workers:
-    """Each is a pool of one, as a pool that loses a process fails every job in it."""
+    """Worker processes, each in a pool of its own, as a pool that loses a process fails every job in it."""
 
     def __init__(self) -> None:
         self._idle: list[Any] = []
@@ -40,8 +45,8 @@ class Workers:
         self._lock = threading.Lock()
         self._stopped = False
 
-    def run(self, call: Callable[[], R], folder: str | None = None) -> R | Loss:
-        """`folder` is where relative paths start. Safe to call from many threads."""
+    def run(self, call: Callable[[], R], folder: str | None = None) -> R:
+        """Run a call in an idle worker, with relative paths starting at `folder`. Many threads may do so at once."""
         with self._lock:
             if self._stopped:
                 raise IntempoError("the run was stopped")
@@ -52,7 +57,7 @@ class Workers:
             return worker.submit(_watched, call, folder).result()
         except loky.BrokenProcessPool as error:
             self._all.discard(worker)
-            return Loss("hung" if "SIGALRM" in str(error) else "crashed")
+            raise WorkerLostError("hung" if "SIGALRM" in str(error) else "crashed") from None
         finally:
             if worker in self._all:
                 self._idle.append(worker)
@@ -76,7 +81,7 @@ def _watched(call: Callable[[], R], folder: str | None) -> R:
 
 
 def _prepare(parent: int) -> None:
-    """One thread a worker, Ctrl-C left to the parent, and no life after the parent's."""
+    """Give a worker one thread, leave Ctrl-C to the parent, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threadpool_limits(1)
 

@@ -10,8 +10,8 @@ from scipy import signal
 
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.samples import Audio
-from intempo.tasks.starter.compose import Piece
 from intempo.tasks.audio.synthesis import synthesize
+from intempo.tasks.starter.compose import Piece
 
 # What a caption calls each flaw: the band that is left (Hz), the noise level, and the overdrive.
 FLAWS = {

@@ -13,8 +13,8 @@ from typing import Any, Self
 from platformdirs import user_cache_path
 
 from intempo.data_contracts.errors import PASSING_REASONS, IntempoError
-from intempo.tasks.storage.locations import is_remote
 from intempo.data_contracts.seeding import digest
+from intempo.tasks.storage.locations import is_remote
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 

@@ -1,45 +1,39 @@
 """Files that appear whole or not at all, on this machine or in an object store."""
 
 import hashlib
+import json
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 from intempo.data_contracts.errors import DamagedParquetError
+from intempo.model import saving
 from intempo.tasks.storage.locations import is_remote
 
-PARTIAL_SUFFIX = ".partial"
 
-
-@contextmanager
-def partial_file(folder: Path) -> Iterator[Path]:
+def partial_file(folder: Path) -> AbstractContextManager[Path]:
     """Yield a hidden local path from which `settle` can move a file into `folder`. It is removed on exit."""
-    folder = Path(tempfile.gettempdir()) if is_remote(folder) else folder
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f".{uuid4().hex}{PARTIAL_SUFFIX}"
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+    return saving.partial_file(Path(tempfile.gettempdir()) if is_remote(folder) else folder)
 
 
 def settle(partial: Path, final: Path) -> None:
     if is_remote(final):
         _store(final).put_file(str(partial), str(final))
-        return
-    with partial.open("rb") as file:
-        os.fsync(file.fileno())
-    partial.replace(final)
+    else:
+        saving.settle(partial, final)
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     with partial_file(path.parent) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
         settle(partial, path)
+
+
+def json_lines(records: Iterable[Any]) -> str:
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def move(path: Path, target: Path) -> None:
@@ -76,7 +70,7 @@ def file_identity(path: Path) -> list[Any]:
 
 def remote_files(folder: Path) -> dict[str, list[Any]]:
     """Return the identity of every file under a remote folder, by its name there, from one listing."""
-    prefix = _store(folder)._strip_protocol(str(folder)).rstrip("/") + "/"
+    prefix = folder.path.rstrip("/") + "/"  # type: ignore[attr-defined]
     listing = _store(folder).find(prefix, detail=True)
     return {name.removeprefix(prefix): _remote_identity(info) for name, info in listing.items() if name[-1] != "/"}
 
@@ -126,8 +120,7 @@ class ParquetReader:
             raise DamagedParquetError(f"{self._path} {fault}{advice}") from error
 
 
-def open_parquet(path: Path) -> ParquetReader:
-    return ParquetReader(path)
+open_parquet = ParquetReader
 
 
 def _remote_identity(info: dict[str, Any]) -> list[Any]:

@@ -11,9 +11,9 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from intempo.data_contracts.errors import InputError
+from intempo.tasks.storage.cache import local_side
 from intempo.tasks.storage.files import remove, write_atomically
 from intempo.tasks.storage.locations import is_remote
-from intempo.tasks.storage.cache import local_side
 from intempo.tasks.storage.mirrors import Mirror
 
 _LITTER = {".DS_Store", "Thumbs.db", "lost+found"}

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import PARTIAL_SUFFIX, file_identity, partial_file, remote_files, remove
-from intempo.tasks.storage.locations import is_remote, location
 from intempo.data_contracts.seeding import digest
+from intempo.model.saving import PARTIAL_SUFFIX
 from intempo.tasks.storage.cache import Memo, local_side
+from intempo.tasks.storage.files import file_identity, partial_file, remote_files, remove
+from intempo.tasks.storage.locations import is_remote, location
 
 _LOCAL_ONLY = (PARTIAL_SUFFIX, "lock", "lease", ".sqlite", ".sqlite-wal", ".sqlite-shm")
 

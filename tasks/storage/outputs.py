@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import move, remove, sha256_of, write_atomically
 from intempo.data_contracts.seeding import digest
+from intempo.tasks.storage.files import move, remove, sha256_of, write_atomically
 
 Content = str | bytes | Path  # a path stands for that file's bytes
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import open_parquet
-from intempo.tasks.storage.locations import is_remote, location
 from intempo.data_contracts.manifest import Manifest
 from intempo.tasks.storage.cache import local_side
+from intempo.tasks.storage.files import open_parquet
+from intempo.tasks.storage.locations import is_remote, location
 from intempo.tasks.storage.shard_store import WORK_FOLDER
 
 _WRITTEN_CAPTION = re.compile(r"A (?:\S+ )?piece of music")

@@ -1,12 +1,13 @@
 """Parquet files that describe themselves, so that no index can fall out of step with them.
 
-A file's name ends in its checksum, each row group is one clip, and the footer lists the clips' keys.
+A file's name ends in its checksum, each row group is one clip or piece, and the footer lists their keys.
 Published shards and the audio stage's output are both such files, so audio is stored once.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.tasks.storage.files import open_parquet, partial_file, settle, sha256_of
-from intempo.tasks.musicbench.statistics import Counts, count_rows, summed
 
-STORED_NAME = re.compile(r"[a-z_]+(?:-[0-9a-f]{8})?-([0-9a-f]{12})\.parquet")
+Counts = dict[str, Counter[str]]  # by topic, for the card and the report
+STORED_NAME = re.compile(r"[a-z_]+(?:-[0-9a-f]{8})?-([0-9a-f]{12,16})\.parquet")
 _FOOTER_KEY = b"intempo.store"
 _CAPTIONS = ("caption", "original_caption", "enriched_caption")
 
@@ -39,11 +40,19 @@ class ClipLocation(NamedTuple):
     row_group: int
 
 
+def summed(parts: Iterable[Mapping[str, Mapping[str, int]]]) -> Counts:
+    total: Counts = defaultdict(Counter)
+    for part in parts:
+        for topic, counts in part.items():
+            total[topic].update(counts)
+    return total
+
+
 class StoreWriter:
     def __init__(self, folder: Path, schema: pa.Schema) -> None:
         self._folder, self._schema = folder, schema
         self._clips: list[str] = []
-        self._rows, self._counts = 0, summed([])
+        self._rows, self.counts = 0, summed([])
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -51,7 +60,9 @@ class StoreWriter:
             writer = pq.ParquetWriter(
                 self._partial,
                 self._schema,
-                compression=dict.fromkeys(_CAPTIONS, "zstd"),  # FLAC is already compressed, and the rest is small
+                compression=dict.fromkeys(_CAPTIONS, "zstd")
+                if "audio" in self._schema.names
+                else "zstd",  # not FLAC again
                 write_page_checksum=True,
                 write_statistics=["source_id", "subset"],
                 # TrainA, B and C share their audio; a dictionary stores it once.
@@ -70,10 +81,10 @@ class StoreWriter:
         self._clips.append(key)
         self._rows += len(rows)
         if "subset" in rows.column_names:
-            count_rows(rows, self._counts)
+            self.counts["subset"].update(rows["subset"].to_pylist())
 
     def finish(self, name: str, inputs: str | None = None) -> StoredFile:
-        footer: dict[str, Any] = {"clips": self._clips, "inputs": inputs, "counts": self._counts}
+        footer: dict[str, Any] = {"clips": self._clips, "inputs": inputs, "counts": self.counts}
         self._writer.add_key_value_metadata({_FOOTER_KEY: json.dumps(footer)})
         self._writer.close()
         sha256, size = sha256_of(self._partial), self._partial.stat().st_size

@@ -19,7 +19,8 @@ from torch import distributed
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.data_contracts.settings.training import LoopSettings
 from intempo.model.devices import pick_device
-from intempo.tasks.runtime.runner import Progress, Runner, no_progress, terminal_progress
+from intempo.tasks.runtime.progress import Progress, no_progress, terminal_progress
+from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.training import rank as rank_program
 from intempo.tasks.training.gpus import reserved_gpus
 

@@ -4,9 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import sqrt
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
@@ -16,7 +14,6 @@ from intempo.tasks.storage.locks import claimed
 
 RECORD_NAME = "record.json"
 _MARKER = ".intempo-retraining"
-_ONE_SIDED_95 = 1.645
 
 Record = dict[str, Any]
 
@@ -27,6 +24,7 @@ class Registry:
             raise InputError("retraining switches models with a link, so its folder must be on a file system")
         self.root = root.absolute()
         self.dataset, self.models, self.link = self.root / "dataset", self.root / "models", self.root / "current"
+        self.evaluation = self.root / "evaluation"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -79,16 +77,3 @@ class Registry:
         staged.unlink(missing_ok=True)
         staged.symlink_to(Path(self.models.name, name))
         staged.replace(self.link)
-
-
-def why_worse(losses: tuple[float, float], scores: list[tuple[float, float]]) -> str | None:
-    """Each pair is (current, candidate), on the same validation data with the same noise.
-
-    The loss is precise, so any rise counts. Control scores are not, so a fall counts when it is beyond chance.
-    """
-    if not losses[1] <= losses[0]:
-        return f"its validation loss is {losses[1]:.4f}, against the current model's {losses[0]:.4f}"
-    changes = [candidate - current for current, candidate in scores]
-    if len(changes) > 1 and fmean(changes) + _ONE_SIDED_95 * stdev(changes) / sqrt(len(changes)) < 0:
-        return f"it follows the controls less well, by {-fmean(changes):.1f} points on {len(changes)} clips"
-    return None

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import PARTIAL_SUFFIX, write_atomically
-from intempo.tasks.storage.locations import is_remote, location
-from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
+from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
 from intempo.data_contracts.settings.training import LoopSettings
+from intempo.model.saving import PARTIAL_SUFFIX
+from intempo.tasks.storage.files import write_atomically
+from intempo.tasks.storage.locations import is_remote, location
 from intempo.tasks.storage.locks import exclusive, is_vacant
 from intempo.tasks.storage.mirrors import Mirror
 

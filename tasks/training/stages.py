@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from intempo.data_contracts.errors import InputError
-from intempo.tasks.storage.files import write_atomically
+from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.settings.training import PredictorSettings, TrainSettings
 from intempo.model.devices import briefly_on, pick_device
 from intempo.model.pipeline import MusicPipeline
@@ -15,9 +15,10 @@ from intempo.model.saving import saving
 from intempo.model.training.loop import Callbacks, Log
 from intempo.model.training.run import DiffusionRun
 from intempo.tasks.audio.decoding import encode
-from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.reports.rendering import render
-from intempo.tasks.runtime.runner import Progress, counting_to
+from intempo.tasks.runtime.progress import Progress, counting_to
+from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.files import write_atomically
 from intempo.tasks.training.run_folder import LOG_NAME, TrainingFolder
 
 REPORT_NAME = "report.html"
@@ -25,7 +26,11 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 700, 260
 
 
 def train_denoiser(
-    dataset: Path, validating: Collection[str], settings: TrainSettings, folder: TrainingFolder, progress: Progress
+    dataset: StoredDataset,
+    validating: Collection[str],
+    settings: TrainSettings,
+    folder: TrainingFolder,
+    progress: Progress,
 ) -> Log | None:
     run = DiffusionRun(dataset, settings, cache_folder() / "encoded")
     if shards := run.unencoded():
@@ -47,7 +52,7 @@ def train_denoiser(
 
 def train_predictor(
     name: Literal["beats", "chords"],
-    dataset: Path,
+    dataset: StoredDataset,
     validating: Collection[str],
     settings: PredictorSettings,
     folder: TrainingFolder,

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import open_parquet
 from intempo.data_contracts.seeding import digest
+from intempo.data_contracts.settings.build import Recipe
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import decode
 from intempo.tasks.evaluation.control import Scores, control_scores
+from intempo.tasks.storage.files import open_parquet
 
 TEMPO_TOLERANCE = 0.04
 

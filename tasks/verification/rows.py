@@ -8,7 +8,6 @@ from typing import Any
 
 from intempo.data_contracts.errors import DamagedParquetError
 from intempo.data_contracts.features import Features
-from intempo.tasks.storage.files import open_parquet, sha256_of
 from intempo.data_contracts.manifest import SUBSET_FILES, ShardEntry
 from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA
 from intempo.data_contracts.midi.tokens import VOCABULARY, WINDOW_EVENTS
@@ -16,6 +15,7 @@ from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.tempo import tempo_term
 from intempo.tasks.audio.decoding import decode
+from intempo.tasks.storage.files import open_parquet, sha256_of
 
 _MOST_FAULTS = 5
 _SLACK_SECONDS = 0.05
