@@ -11,13 +11,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from benchmarks import labelled
-from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.analysis.extract import analyse
 from intempo.tasks.audio_io import read_audio
@@ -25,7 +25,7 @@ from intempo.tasks.captioning import musicnn, tags
 from intempo.tasks.captioning.prose import write_caption
 
 THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
-_SINGING = r"sing(?:s|ing|ers?)?\b|sung|vocal|voice|rap(?:s|ping|per)|choir|chant"
+_SINGING = r"\bsing(?:s|ing|ers?)?\b|sung|vocal|voice|\brap(?:s|ping|per)|choir|\bchant"
 # The words of a musician's caption that bear out a claim, where they are not just the claim's own.
 EVIDENCE = {
     "strings": r"strings|string (?:section|ensemble|orchestra|quartet)|violin|viola|cello|fiddle|orchestra",
@@ -46,14 +46,16 @@ def gtzan_genre(window: labelled.Window) -> str:
 
 
 def print_genres(windows: list[labelled.Window]) -> None:
-    named, counts = Counter[str](), []
+    named, kinds, counts = Counter[str](), Counter[str](), []
     for number, window in enumerate(windows):
         description = tags.describe_clip(window.audio)
         caption = write_caption(description, window.truth, [], Random(number))
         named[gtzan_genre(window)] += bool(re.search(rf"\b{gtzan_genre(window)}\b", caption, re.IGNORECASE))
         counts.append(len(description["genres"]))
+        kinds.update(kind for kind, found in description.items() if found)
     print(f"GTZAN ({len(windows)} windows): the caption names the genre in {named.total() / len(windows):.0%}")
     print(f"  {np.mean(counts):.2f} genres a caption, none in {counts.count(0) / len(counts):.0%}; {dict(named)}")
+    print(f"  clips with each kind of tag: {dict(kinds)}")
 
 
 def print_cross_validation(windows: list[labelled.Window]) -> None:
@@ -116,14 +118,15 @@ def print_costs(audio: Audio) -> None:
 def print_samples(folder: Path) -> None:
     """Caption the first and the loudest 10 s of fifteen tracks, without their file tags."""
     paths = sorted(folder.rglob("*.ogg"))
-    for path in Random(0).sample(paths, min(15, len(paths))):
-        samples, rate = read_audio(path)
+    tracks = ((path, read_audio(path)) for path in Random(0).sample(paths, len(paths)))
+    whole_tracks = ((path, audio) for path, audio in tracks if audio.duration > 60 and not audio.is_silent)
+    for path, (samples, rate) in islice(whole_tracks, 15):
         length = labelled.SECONDS * rate
-        starts = range(0, max(1, len(samples) - length), length)
+        starts = range(0, len(samples) - length, length)
         for start in (0, max(starts, key=lambda start: samples[start : start + length].std())):
             clip = Audio(samples[start : start + length], rate)
             description = tags.describe_clip(clip, 20 * np.log10(clip.samples.std() / samples.std()))
-            features = Features() if clip.is_silent else analyse(clip, "default").stated
+            features = analyse(clip, "default").stated
             caption = write_caption(description, features, [], Random(f"{path.name} {start}"))
             print(f"{path.stem} at {start // rate} s: {caption}", flush=True)
 

@@ -7,7 +7,7 @@ from intempo.data_contracts.prompts.stated import Stated, read_controls
 from intempo.tasks.captioning.tags import Description
 
 _KIND = re.compile(r"(genre|mood|instrument): ")
-_SEPARATOR = re.compile(r"[;|\0]|, ?|(?<!\d)/|/(?!\d)")
+_SEPARATOR = re.compile(r"[;|\0]|,(?: (?:&|and) )?")
 _PLACEHOLDER = re.compile(r"other|unknown(?: genre)?|none|misc|genre|music|\(?\d+\)?|\W*\w?\W*")
 _PACE_OR_MODE = re.compile(
     r"\b(?:(?:very )?(?:slow|fast|quick)(?:[ -]paced)?|(?:up|mid|medium)[ -]?tempo|major|minor)\b-?"
@@ -15,7 +15,7 @@ _PACE_OR_MODE = re.compile(
 _VOICE = re.compile(r"(?:(?:fe)?male |lead )?(?:vocal(?:ist)?s?|voices?)|choir|instrumental")
 _SUNG = re.compile(r"vocal|voice|\bsing|\bsong|capp?ella|choir|choral|opera|\brap\b|chant|spoken|gospel")
 _INSTRUMENT = re.compile(
-    r"(?!drum.+bass)(?:.+ )?(?:guitar|piano|keyboard|organ|synth|synthesi[sz]er|bass|drum|percussion|string|violin"
+    r"(?!drum.+bass)(?:.+[ /])?(?:guitar|piano|keyboard|organ|synth|synthesi[sz]er|bass|drum|percussion|string|violin"
     r"|viola|cello|fiddle|harp|harpsichord|banjo|mandolin|ukulele|sitar|flute|oboe|clarinet|bassoon|sax|saxophone"
     r"|woodwind|trumpet|trombone|horn|tuba|brass|accordion|harmonica|marimba|vibraphone|bell|orchestra)s?"
 )
@@ -31,8 +31,8 @@ def with_owner_tags(description: Description, file_tags: list[str]) -> Descripti
     A file tag such as "mood: brooding" names its kind. The kind of a bare one is told from its words.
     """
     given: dict[str, list[str]] = defaultdict(list)
-    for kind, tag in _split(file_tags):
-        if (words := _usable_words(tag)) and words not in given[kind := _kind_of(words, kind)]:
+    for named_kind, tag in _split(file_tags):
+        if (words := _usable_words(tag)) and words not in given[kind := _kind_of(words, named_kind)]:
             given[kind].append(words)
     merged = description.copy()
     merged["genres"] = given["genre"] or merged["genres"]
@@ -67,8 +67,8 @@ def _split(file_tags: list[str]) -> list[tuple[str | None, str]]:
 
 
 def _usable_words(tag: str) -> str | None:
-    words = " ".join(_PACE_OR_MODE.sub(" ", tag).split()).strip(".!? ").removesuffix(" music")
-    states_a_control = any(read_controls(text) != Stated() for text in (tag, words))
+    words = " ".join(_PACE_OR_MODE.sub(" ", tag).split()).strip(".!?/ ").replace("r&b", "R&B")
+    states_a_control = any(read_controls(text) != Stated() for text in (tag, f"A medium-tempo {words} piece"))
     return None if states_a_control or _PLACEHOLDER.fullmatch(words) else words
 
 

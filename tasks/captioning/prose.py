@@ -19,8 +19,8 @@ _PASSAGES = {
     "quiet": ("a quiet passage from {}", "a hushed moment in {}", "a subdued section of {}"),
     "loud": ("a loud passage from {}", "one of the louder moments in {}", "a powerful section of {}"),
 }
-_SECOND_GENRE = (", with a touch of {}", " with elements of {}", " with {} influences", ", leaning towards {}")
-_ATTACHED_PLAYERS = (" with {}", ", featuring {}", ", built around {}")
+_SECOND_GENRE = (" with {} influences", " with {} elements", " with {} touches", " with {} leanings")
+_ATTACHED_PLAYERS = (" with {}", ", featuring {}")
 _PLAYERS = ("It features {}.", "The arrangement includes {}.", "You can hear {}.", "{} can be heard.")
 _SINGERS = {
     "male vocals": ("A male voice is heard{over}.", "There are male vocals{over}.", "A male vocalist sings{over}."),
@@ -30,7 +30,7 @@ _SINGERS = {
 }
 _NO_SINGERS = ("There are no vocals.", "It is instrumental.", "Nobody sings.")
 _MOODS = ("The mood is {}.", "It feels {}.", "The overall feel is {}.")
-_TRAITS = ("It has {}.", "The music has {}.", "The recording has {}.", "It is marked by {}.")
+_TRAITS = ("It has {}.", "The music has {}.", "The recording has {}.", "The mix has {}.")
 _VOWEL_SOUND = re.compile(r"(?!eu|uk|uni|one)[aeiou]|r&b|rnb|8", re.IGNORECASE)
 
 
@@ -47,7 +47,7 @@ def tag_words(description: Description, features: Features, file_tags: list[str]
     known = with_owner_tags(description, file_tags)
     words = (
         _pace(known, features),
-        features.key and features.key.mode,
+        features.key.mode if features.key else None,
         *known["genres"],
         *known["instruments"],
         known["voice"],
@@ -74,15 +74,18 @@ def _sentences(known: Description, features: Features, rng: Random) -> str:
     kind = genres[:1]
     if voice == "instrumental" and (not genres or rng.random() < 0.6):
         kind, voice = ["instrumental", *kind], None
+    elif voice == "choir" and not genres:
+        kind, voice = ["choral"], None
     subject = _subject(adjectives, kind, is_countable=bool(known["level"]) or not kind or rng.random() < 0.75, rng=rng)
     if features.key and (not genres or rng.random() < 0.5):
         subject += f" in a {features.key.mode} key"
 
     if voice and voice != "instrumental" and (voice not in _SINGERS or rng.random() < 0.5):
         instruments, voice = [*instruments, "a choir" if voice == "choir" else voice], None
+    is_bare = not genres or len(subject.split()) <= 3
     if genres[1:]:
         subject += rng.choice(_SECOND_GENRE).format(listed(genres[1:]))
-    elif instruments and voice not in _SINGERS and (not genres or rng.random() < 0.5):
+    elif instruments and voice not in _SINGERS and (is_bare or rng.random() < 0.5):
         subject, instruments = subject + rng.choice(_ATTACHED_PLAYERS).format(listed(instruments)), []
     elif traits and not genres:
         subject, traits = f"{subject} with {listed(traits)}", []
@@ -107,9 +110,9 @@ def _sentences(known: Description, features: Features, rng: Random) -> str:
 def _subject(adjectives: list[str], kind: list[str], is_countable: bool, rng: Random) -> str:
     """Return a phrase such as "a slow, gentle folk piece", or "slow, gentle folk music"."""
     modifiers = " ".join(filter(None, (", ".join(adjectives), *kind)))
-    if not is_countable:
+    if not is_countable and not modifiers.endswith("music"):
         return f"{modifiers} music"
-    is_piece = any(word in modifiers for word in ("classical", "opera", "track"))
+    is_piece = any(word in modifiers for word in ("classical", "opera", "choral", "track"))
     noun = "piece of music" if not kind else "piece" if is_piece else rng.choice(("piece", "track", "track"))
     phrase = f"{modifiers} {noun}".strip()
     return f"{'an' if _VOWEL_SOUND.match(phrase) else 'a'} {phrase}"

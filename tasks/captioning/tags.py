@@ -115,14 +115,18 @@ def _instruments(mtt: Probabilities) -> list[str]:
 def _voice(msd: Probabilities, mtt: Probabilities) -> str | None:
     male = max(mtt["male"], mtt["man"], mtt["male vocal"])
     female = max(mtt["female"], mtt["woman"], mtt["female vocal"])
-    anyone = max(male, female, *(mtt[tag] for tag in ("vocal", "vocals", "singing", "opera")))
+    anyone = max(male, mtt["vocal"], mtt["vocals"], mtt["singing"])
     if mtt["choir"] >= _LEAST_CHOIR:
         return "choir"
-    if max(male, female) >= max(_LEAST_VOICE, 2 * min(male, female)):
-        return "male vocals" if male > female else "female vocals"
+    if male >= max(_LEAST_VOICE, 2 * female):
+        return "male vocals"
+    # MTT alone takes a high lead instrument for a woman's voice.
+    if min(female, msd["female vocalists"]) >= _LEAST_VOICE and female >= 2 * male:
+        return "female vocals"
     if anyone >= _LEAST_VOICE:
         return "vocals"
-    if max(anyone, mtt["choir"]) < _MOST_VOICE_IN_INSTRUMENTAL and msd["instrumental"] >= _LEAST_INSTRUMENTAL:
+    any_sign = max(anyone, female, mtt["choir"], mtt["opera"])
+    if any_sign < _MOST_VOICE_IN_INSTRUMENTAL and msd["instrumental"] >= _LEAST_INSTRUMENTAL:
         return "instrumental"
     return None
 
@@ -141,7 +145,7 @@ def _moods(msd: Probabilities, mtt: Probabilities, level: str | None) -> list[st
         "sad": msd["sad"],
         "happy": msd["happy"],
     }
-    moods = _surest(scores, _LEAST_MOOD)
+    moods = [mood for mood in _surest(scores, _LEAST_MOOD) if (mood, level) != ("intense", "quiet")]
     if level == "loud" or "intense" in moods:
         moods = [mood for mood in moods if mood not in _CALM_MOODS]
     return moods[:_MOST_MOODS]
@@ -160,8 +164,8 @@ def _traits(excerpt: Samples) -> list[str]:
         "a bright tone": centroid > 1900,
         "a mellow tone": centroid < 950,
         "a strong bass": bass_share > 0.5,
-        "little bass": bass_share < 0.03,
+        "a light low end": bass_share < 0.03,
         "sharp attacks": sharpness > 0.8,
-        "sustained sounds": sharpness < 0.35,
+        "a sustained texture": sharpness < 0.35,
     }
     return [trait for trait, is_so in found.items() if is_so]
