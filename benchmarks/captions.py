@@ -20,8 +20,8 @@ import numpy as np
 from benchmarks import labelled
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio_io import read_audio
-from intempo.tasks.captioning import musicnn, tags
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio_models import musicnn, tags
 from intempo.tasks.captioning.prose import write_caption
 
 THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4)

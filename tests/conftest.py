@@ -2,7 +2,7 @@ import pytest
 from hypothesis import settings
 
 from intempo.app import api, midi_api
-from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS, CHORDINO_PLUGIN
+from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS, CHORDINO_PLUGIN, MUSICNN_WEIGHTS
 from tests import miniatures
 from tests.helpers import SHARED
 
@@ -37,8 +37,8 @@ def dataset(corpus, tmp_path_factory):
 def scratch_cache(tmp_path_factory):
     """Tests share the downloads of the user's cache, and leave nothing else in it."""
     scratch = tmp_path_factory.mktemp("cache")
-    for download in (BEATNET_WEIGHTS, CHORDINO_PLUGIN):
-        (scratch / download.path().parent.name).symlink_to(download.path().parent)
+    for download in (BEATNET_WEIGHTS, CHORDINO_PLUGIN, MUSICNN_WEIGHTS):
+        (scratch / download.folder().name).symlink_to(download.folder())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("INTEMPO_CACHE", str(scratch))
         yield

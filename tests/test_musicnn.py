@@ -11,8 +11,8 @@ import pytest
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.downloads import Wheel
-from intempo.tasks.audio_io import read_audio
-from intempo.tasks.captioning import musicnn
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio_models import musicnn
 from intempo.tasks.captioning.tags import describe_clip, standard_excerpt
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from intempo.data_contracts.samples import Audio, Samples, resampled
-from intempo.tasks.captioning import musicnn
+from intempo.tasks.audio_models import musicnn
 
 Probabilities = dict[str, float]
 

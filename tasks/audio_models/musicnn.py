@@ -9,7 +9,7 @@ from scipy import fft, special
 
 from intempo.data_contracts.samples import Samples
 from intempo.tasks.analysis.downloads import MUSICNN_WEIGHTS
-from intempo.tasks.captioning.checkpoint import read_checkpoint
+from intempo.tasks.audio_models.checkpoint import read_checkpoint
 
 Model = Literal["MSD", "MTT"]  # trained on the Million Song Dataset, or on MagnaTagATune
 
