@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.fingerprints import audio_copies, fingerprint, midi_copies
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.samples import Audio
+from intempo.tasks.arranging.styles import STYLES
 from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.midi.pieces import piece_windows
 from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
@@ -18,7 +19,6 @@ from intempo.tasks.recordings.index import places_sharing_a_key
 from intempo.tasks.scores.reading import parse_midi, read_midi
 from intempo.tasks.starter.compose import compose
 from intempo.tasks.starter.record import record, to_midi
-from intempo.tasks.starter.styles import STYLES
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.prompts.stated import Stated, read_controls
+from intempo.tasks.arranging.styles import STYLES
 from intempo.tasks.musicbench.filter import is_low_quality
 from intempo.tasks.starter.compose import compose
 from intempo.tasks.starter.describe import describe
 from intempo.tasks.starter.record import FLAWS
-from intempo.tasks.starter.styles import STYLES
 from tests import strategies
 from tests.edits import assert_refused, edit
 from tests.helpers import json_lines

@@ -1,22 +1,26 @@
-"""Compose one piece: a looped progression, its accompaniment, and a melody that fits."""
+"""Compose one piece of the corpus: a looped progression, its accompaniment, and a melody that fits."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 from random import Random
-from typing import NamedTuple
 
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.keys import Key, Mode
-from intempo.tasks.starter.styles import Instrument, Style
-
-
-class Note(NamedTuple):
-    start: float  # in beats
-    length: float
-    pitch: int
-    velocity: int
+from intempo.tasks.arranging.notes import (
+    BUSY_CELLS,
+    CALM_CELLS,
+    Cells,
+    Note,
+    bass_pitch,
+    draw_motif,
+    nearest_pitch,
+    next_pitch,
+    pattern_hits,
+    scale_over,
+    swung,
+)
+from intempo.tasks.arranging.styles import Instrument, Style
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,6 @@ class Piece:
 
 
 _WRITTEN_TONIC: dict[Mode, int] = {"major": 0, "minor": 9}
-# The rhythms of a melody, in beats. A negative length is a rest.
-_CALM_CELLS = ((1,), (1,), (2,), (1.5, 0.5), (0.5, 0.5), (1, 0.5, 0.5))
-_BUSY_CELLS = (*_CALM_CELLS, (0.5, 0.5), (-0.5, 0.5), (0.5, 1, 0.5), (0.75, 0.25), (0.5, 0.25, 0.25))
 _PHRASE_BARS = 2
 
 
@@ -55,7 +56,7 @@ def compose(style: Style, key: Key, seconds: float, rng: Random) -> Piece:
         rng.choice(style.chord_patterns),
     )
     lead = rng.choice([instrument for instrument in style.leads if instrument != harmony])
-    cells = _BUSY_CELLS if bpm < 125 and not style.swings else _CALM_CELLS
+    cells = BUSY_CELLS if bpm < 125 and not style.swings else CALM_CELLS
     parts: list[tuple[Instrument | None, list[Note]]] = [
         (lead, list(_melody(chords, key, style.meter, max(lead.centre, 67), cells, rng))),
         (harmony, list(_accompaniment(chords, style.meter, pattern, harmony.centre))),
@@ -66,27 +67,15 @@ def compose(style: Style, key: Key, seconds: float, rng: Random) -> Piece:
     return Piece(style, key, bpm, chords, lead, harmony, bass, pattern, played)
 
 
-def _steps(pattern: str, meter: int, bars: int) -> Iterator[tuple[float, float, str]]:
-    step = meter / len(pattern)
-    for bar in range(bars):
-        for hit in re.finditer(r"[^.-]-*", pattern):
-            yield bar * meter + hit.start() * step, len(hit[0]) * step, hit[0][0]
-
-
-def _nearest(pitch_classes: tuple[int, ...], target: float) -> int:
-    pitches = (pitch for pitch in range(int(target) - 7, int(target) + 8) if pitch % 12 in pitch_classes)
-    return min(pitches, key=lambda pitch: abs(pitch - target))
-
-
 def _until_change(chords: list[Chord], start: float) -> float:
     beat = int(start)
     return next((later for later in range(beat, len(chords)) if chords[later] != chords[beat]), len(chords)) - start
 
 
 def _accompaniment(chords: list[Chord], meter: int, pattern: str, centre: int) -> Iterator[Note]:
-    for start, length, symbol in _steps(pattern, meter, len(chords) // meter):
+    for start, length, symbol in pattern_hits(pattern, meter, len(chords) // meter):
         # Every note nearest to one centre: the voices then move little from chord to chord.
-        voicing = sorted(_nearest((pitch_class,), centre) for pitch_class in chords[int(start)].pitch_classes)
+        voicing = sorted(nearest_pitch((pitch_class,), centre) for pitch_class in chords[int(start)].pitch_classes)
         room = _until_change(chords, start)
         if symbol.isdigit():
             yield Note(start, min(3 * length, room), [*voicing, voicing[0] + 12][int(symbol) - 1], 84)
@@ -97,43 +86,24 @@ def _accompaniment(chords: list[Chord], meter: int, pattern: str, centre: int) -
 
 
 def _bass_line(chords: list[Chord], key: Key, meter: int, pattern: str, centre: int) -> Iterator[Note]:
-    for start, length, symbol in _steps(pattern, meter, len(chords) // meter):
+    for start, length, symbol in pattern_hits(pattern, meter, len(chords) // meter):
         beat = int(start)
         chord = chords[beat]
-        lowest = _nearest((chord.lowest,), centre)
-        if symbol == "R" or (start == beat and chord != chords[beat - 1]):
-            pitch = lowest
-        elif symbol == "A":
-            goal = _nearest((chords[(beat + 1) % len(chords)].lowest,), centre)
-            pitch = _step(goal, -1 if lowest <= goal else 1, _scale_over(chord, key))
-        else:
-            pitch = _nearest(chord.pitch_classes, lowest + {"3": 3.6, "5": 7, "8": 12}[symbol])
+        changes = start == beat and chord != chords[beat - 1]
+        pitch = bass_pitch("R" if changes else symbol, chord, chords[(beat + 1) % len(chords)], key, centre)
         yield Note(start, min(length, _until_change(chords, start)) * 0.95, pitch, 98 if start % meter == 0 else 84)
 
 
 def _drums(style: Style, bars: int) -> Iterator[Note]:
     for pitch, pattern in style.drums.items():
-        for start, _, symbol in _steps(pattern, style.meter, bars):
+        for start, _, symbol in pattern_hits(pattern, style.meter, bars):
             yield Note(start, 0.2, pitch, (100 if symbol == "X" else 72) - 14 * (pitch > 40))
 
 
-def _scale_over(chord: Chord, key: Key) -> tuple[int, ...]:
-    """The key's scale, giving way where the chord has a note outside it."""
-    foreign = [note for note in chord.pitch_classes if note not in key.scale]
-    clashing = {(note + side) % 12 for note in foreign for side in (-1, 1)}
-    return (*chord.pitch_classes, *(note for note in key.scale if note not in clashing))
-
-
-def _step(pitch: int, direction: int, scale: tuple[int, ...]) -> int:
-    return next(pitch + direction * size for size in range(1, 13) if (pitch + direction * size) % 12 in scale)
-
-
-def _melody(
-    chords: list[Chord], key: Key, meter: int, centre: int, cells: tuple[tuple[float, ...], ...], rng: Random
-) -> Iterator[Note]:
-    """A motif and its answer, alternating: each keeps its rhythm and contour, and bends to the chords."""
+def _melody(chords: list[Chord], key: Key, meter: int, centre: int, cells: Cells, rng: Random) -> Iterator[Note]:
+    """Alternate a motif and its answer. Each keeps its rhythm and contour, and bends to the chords."""
     phrase_beats = _PHRASE_BARS * meter
-    motif = _motif(phrase_beats, cells, rng)
+    motif = draw_motif(phrase_beats, cells, rng)
     answer = [(length, -move if index > len(motif) // 2 else move) for index, (length, move) in enumerate(motif)]
     pitch = centre + rng.randint(-3, 3)
     for phrase in range(ceil(len(chords) / phrase_beats)):
@@ -145,26 +115,13 @@ def _melody(
                 chord = chords[int(start)]
                 direction = -1 if pitch > centre + 6 else 1 if pitch < centre - 5 else 1 if move > 0 else -1
                 for _ in range(abs(move)):
-                    pitch = _step(pitch, direction, _scale_over(chord, key))
+                    pitch = next_pitch(pitch, direction, scale_over(chord, key))
                 if start % meter in (0, 2) or length > 1:
-                    pitch = _nearest(chord.pitch_classes, pitch + 0.4 * direction)
+                    pitch = nearest_pitch(chord.pitch_classes, pitch + 0.4 * direction)
                 yield Note(start, length * 0.94, pitch, 92 if start % 1 == 0 else 82)
             start += abs(length)
 
 
-def _motif(beats: int, cells: tuple[tuple[float, ...], ...], rng: Random) -> list[tuple[float, int]]:
-    """Lengths and moves in scale steps, ending on a long note and a breath."""
-    ending = (1.5, -0.5)
-    lengths: list[float] = []
-    while room := beats - 2 - sum(map(abs, lengths)):
-        lengths += rng.choice([cell for cell in cells if sum(map(abs, cell)) <= room])
-    return [(length, rng.choice((-2, -1, -1, -1, 0, 1, 1, 1, 2, 3))) for length in (*lengths, *ending)]
-
-
 def _performed(note: Note, style: Style, rng: Random) -> Note:
-    def timed(beat: float) -> float:
-        whole, part = divmod(beat, 1)
-        return whole + (part * 4 / 3 if part <= 0.5 else (1 + 2 * part) / 3) if style.swings else beat
-
-    start, end = timed(note.start), timed(note.start + note.length)
+    start, end = (swung(beat) if style.swings else beat for beat in (note.start, note.start + note.length))
     return Note(start + rng.uniform(0, 0.012), end - start, note.pitch, note.velocity + rng.randint(-6, 6))

@@ -1,0 +1,1 @@
+"""Arrange a plan by rule, and write it as MIDI or stereo audio."""

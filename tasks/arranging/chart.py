@@ -1,0 +1,140 @@
+"""A plan as a band would read it: bars and chords, counted in beats, with whatever the plan leaves open filled in."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import cycle, pairwise
+from math import ceil
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from intempo.data_contracts.chords import Chord
+from intempo.data_contracts.features import Beat, ChordSpan
+from intempo.data_contracts.keys import Key
+from intempo.data_contracts.plan import Plan
+from intempo.data_contracts.seeding import rng_for
+from intempo.model.planning import defaults
+
+_HOLE = 2.5  # usual beats; a longer wait between two beats is counted through
+_CHORD_PULL = 0.2  # beats; a chord that changes this near to a beat is played on it
+_SHORTEST_ENDING_SECONDS = 0.9
+_LONGEST_BEAT_SECONDS = 4.0  # with `_HOLE`, this keeps every beat within MIDI's slowest tempo
+_INSTANT = 1e-3  # seconds
+
+
+class Bar(NamedTuple):
+    start: int  # negative where the music begins inside it
+    beats: int
+
+    @property
+    def groups(self) -> list["Bar"]:
+        """The bar in parts of at most four beats: 5 is 3 + 2, 6 is 3 + 3 and 7 is 4 + 3."""
+        if self.beats <= 4:
+            return [self]
+        first = 3 if self.beats == 5 or self.beats % 3 == 0 else 4
+        return [Bar(self.start, first), *Bar(self.start + first, self.beats - first).groups]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Beat 0 is the first beat at or after the start of the music."""
+
+    times: tuple[float, ...]  # in seconds, from beat -1 until after the end
+    duration: float
+    bpm: float
+    meter: int
+    key: Key
+    bars: tuple[Bar, ...]
+    chords: tuple[ChordSpan, ...]  # in beats
+    strong_beats: frozenset[int]
+    start: float  # the beat at 0 s, which is from -1 to 0
+    end: float
+    ending: float | None  # the beat of the last, held chord, if the plan ends on the tonic
+
+    def seconds(self, beat: float) -> float:
+        index = min(int(beat + 1), len(self.times) - 2)
+        return self.times[index] + (beat + 1 - index) * (self.times[index + 1] - self.times[index])
+
+    def span_at(self, beat: float) -> ChordSpan | None:
+        index = bisect_right(self.chords, beat, key=lambda span: span.start) - 1
+        return self.chords[index] if index >= 0 and beat < self.chords[index].end else None
+
+
+def chart_of(plan: Plan) -> Chart:
+    features, rng = plan.features, rng_for(0, plan.text, "plan")
+    given = [beat for beat in features.beats if 0 <= beat.time < plan.duration]
+    intervals = [after.time - before.time for before, after in pairwise(given)]
+    period = median(intervals) if intervals else 60 / (features.bpm or defaults.usual_tempo(plan.text))
+    period = min(period, _LONGEST_BEAT_SECONDS)
+    counted = max((beat.position for beat in given), default=1)
+    meter = next(each for each in (features.meter or 1, counted, defaults.usual_meter(plan.text)) if each > 1)
+    if counted == 1:
+        given = [Beat(beat.time, index % meter + 1) for index, beat in enumerate(given)]
+    beats = _unbroken(given or [Beat(0.0, 1)], period, meter, plan.duration)
+    times = tuple(beat.time for beat in beats)
+    places = np.arange(len(times)) - 1
+    start, end = np.interp((0, plan.duration), times, places).tolist()
+    bars = _bars(beats[1:], start, end)
+
+    key = features.key or (
+        defaults.key_of(features.progression) if features.chords else defaults.usual_key(plan.text, rng)
+    )
+    if features.chords:
+        edges = np.interp([span[:2] for span in features.chords], times, places).clip(start, end).tolist()
+        spans = [ChordSpan(on, off, span.chord) for (on, off), span in zip(edges, features.chords, strict=True)]
+        chords = _on_beats(spans, end)
+    else:
+        chords = _one_a_bar(defaults.usual_chords(plan.text, key, rng), bars, start, end)
+
+    groups = [group for bar in bars for group in bar.groups]
+    strong = frozenset(group.start + half for group in groups for half in ((0, 2) if group.beats == 4 else (0,)))
+    ending = None
+    if chords and chords[-1].chord.root == key.tonic and chords[-1].end > end - 1:
+        latest = float(np.interp(plan.duration - _SHORTEST_ENDING_SECONDS, times, places))
+        earliest = max(chords[-1].start, end / 2)
+        ending = max((beat for beat in (*strong, chords[-1].start) if earliest <= beat <= latest), default=None)
+        ending = ending if ending and ending < chords[-1].end else None
+    return Chart(times, plan.duration, 60 / period, meter, key, bars, chords, strong, start, end, ending)
+
+
+def _unbroken(given: list[Beat], period: float, meter: int, duration: float) -> list[Beat]:
+    """Count on through holes, back to one beat before 0 s, and on to the end of the last bar."""
+
+    def counted(beat: Beat, count: int, step: float) -> Beat:
+        return Beat(beat.time + count * step, (beat.position + count - 1) % meter + 1)
+
+    before = int((given[0].time + _INSTANT) / period) + 1
+    beats = [counted(given[0], count, period) for count in range(-before, 0)]
+    for beat, following in pairwise(given):
+        wait = following.time - beat.time
+        steps = round(wait / period) if wait > _HOLE * period else 1
+        beats += [beat, *(counted(beat, count, wait / steps) for count in range(1, steps))]
+    after = ceil((duration - given[-1].time) / period) + meter
+    beats += [given[-1], *(counted(given[-1], count, period) for count in range(1, after + 1))]
+    if beats[1].time < _INSTANT:
+        beats[1] = beats[1]._replace(time=0.0)
+    return beats
+
+
+def _bars(beats: list[Beat], start: float, end: float) -> tuple[Bar, ...]:
+    downbeats = [index for index, beat in enumerate(beats) if index and beat.position == 1]
+    edges = [1 - beats[0].position, *downbeats, len(beats)]
+    return tuple(Bar(first, after - first) for first, after in pairwise(edges) if start < after and first < end)
+
+
+def _on_beats(spans: list[ChordSpan], end: float) -> tuple[ChordSpan, ...]:
+    """Move changes onto the beats that they nearly meet, unless that would squeeze out a short chord."""
+    spans = [span for span in spans if span.start < span.end]
+    fixed = {end, *(edge for span in spans if span.end - span.start <= 2 * _CHORD_PULL for edge in span[:2])}
+
+    def pulled(edge: float) -> float:
+        is_near = abs(edge - round(edge)) < _CHORD_PULL and 0 <= round(edge) < end
+        return float(round(edge)) if is_near and edge not in fixed else edge
+
+    return tuple(ChordSpan(pulled(span.start), pulled(span.end), span.chord) for span in spans)
+
+
+def _one_a_bar(chords: tuple[Chord, ...], bars: tuple[Bar, ...], start: float, end: float) -> tuple[ChordSpan, ...]:
+    edges = [start, *(bar.start for bar in bars if bar.start > 0), end]
+    return tuple(ChordSpan(*edge, chord) for edge, chord in zip(pairwise(edges), cycle(chords)))
