@@ -83,11 +83,16 @@ def train_predictors(dataset: Location, out: Location, **options: Any) -> dict[s
 
 def plan(prompt: str, model: Location | None = None, **options: Any) -> Plan:
     """Work out the tempo, metre, key and chords that a prompt leads to."""
-    from intempo.data_contracts.settings.parameters import PlanParameters
+    from intempo.data_contracts.settings.generation_parameters import PlanParameters
     from intempo.flows.planning import plan_music
     from intempo.tasks.storage.config_files import load_settings
 
     return plan_music(load_settings(PlanParameters, {"prompt": prompt, "model": model, **options}))
+
+
+def sketch(prompt: str, out: Location, **options: Any) -> dict[str, Any]:
+    """Arrange a prompt's beats and chords by rule, with no model, as stereo audio or MIDI."""
+    return run_flow("sketching:sketch_music", prompt=prompt, out=out, **options)
 
 
 def generate(prompt: str, model: Location, out: Location, **options: Any) -> list[dict[str, Any]]:

@@ -48,9 +48,16 @@ def plan(result: Any, _: Any) -> Lines:
     yield Shown(record, f"{record['text']}\n{_features(record)}\nThe prompt states: {stated or 'none of these'}")
 
 
+def sketch(record: dict[str, Any], _: Any) -> Lines:
+    title = f"{record['path']} (seed {record['seed']}), a rule-based sketch: no model made it"
+    yield Shown(record, f"{title}\n{_features(record)}")
+
+
 def pieces(records: list[dict[str, Any]], _: Any) -> Lines:
     for record in records:
-        yield Shown(record, f"{record['path']} (seed {record['seed']})\n{_features(record)}")
+        scores = ", ".join(f"{take['score']:.0f}" for take in record.get("takes", ()))
+        chosen = scores and f", the best of takes that scored {scores}"
+        yield Shown(record, f"{record['path']} (seed {record['seed']}{chosen})\n{_features(record)}")
 
 
 def evaluation(result: Any, _: Any) -> Lines:

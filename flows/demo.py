@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from intempo.data_contracts.settings.generation_parameters import GenerateParameters
 from intempo.data_contracts.settings.parameters import (
     BuildParameters,
     DemoParameters,
     EvaluateParameters,
-    GenerateParameters,
     TrainParameters,
 )
 from intempo.flows.evaluation import check_evaluation_folder, evaluate_model

@@ -1,6 +1,7 @@
 """The audio flows as Prefect flows: the entry points of prefect.yaml."""
 
 from intempo.data_contracts.settings import parameters as p
+from intempo.data_contracts.settings.generation_parameters import GenerateParameters
 from intempo.flows.deploying import deployed
 
 _DATASET, _MODEL = "intempo-out/dataset", "intempo-out/model"
@@ -30,7 +31,7 @@ train_predictors = deployed(
 generate_music = deployed(
     "generate-music",
     "generation:generate_music",
-    p.GenerateParameters,
+    GenerateParameters,
     prompt=None,
     model=_MODEL,
     out="intempo-out/piece.wav",

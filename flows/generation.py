@@ -1,24 +1,28 @@
 """From a prompt to audio files, each with its controls and seed beside it."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.model_configs import SAMPLE_RATE
+from intempo.data_contracts.features import Features
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Audio
-from intempo.data_contracts.settings.parameters import GenerateParameters
+from intempo.data_contracts.settings.generation_parameters import GenerateParameters
+from intempo.flows.sketching import check_output
 from intempo.model.layout import find_model
 from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors
+from intempo.tasks.arranging.sketch import sketch_audio
 from intempo.tasks.audio.decoding import CONTAINERS, encode
 from intempo.tasks.runtime.runner import Runner
-from intempo.tasks.storage.locations import location
+from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import PieceOutputs
 
@@ -35,6 +39,18 @@ def load_pipeline(folder: Path, device: str) -> "MusicPipeline":
     return MusicPipeline.from_pretrained(folder, device)
 
 
+class _Request(NamedTuple):
+    plan: Plan
+    reference: Features | None  # of the audio that is kept, or of the file that lends its controls
+    original: Audio | None  # to continue or repaint
+    folder: Path  # the model's
+
+
+class _Take(NamedTuple):
+    audio: Audio
+    settings: dict[str, Any]  # those that make it again
+
+
 def generate_music(
     runner: Runner, parameters: GenerateParameters, load: Callable[[Path, str], "MusicPipeline"] = load_pipeline
 ) -> list[dict[str, Any]]:
@@ -45,15 +61,12 @@ def generate_music(
     ]
     for piece in pieces:
         piece.check()
-    plan, original, folder = runner.run("plan", parameters.prompt[:60], _plan, parameters)
-    pipeline = runner.run("load model", parameters.model, load, folder, parameters.device)
-    return runner.run(
-        "generate", parameters.out, list, _write_pieces(runner, pipeline, plan, parameters, original, pieces)
-    )
+    request = runner.run("plan", parameters.prompt[:60], _plan, parameters)
+    pipeline = runner.run("load model", parameters.model, load, request.folder, parameters.device)
+    return runner.run("generate", parameters.out, list, _write_pieces(runner, pipeline, request, parameters, pieces))
 
 
-def _plan(parameters: GenerateParameters) -> tuple[Plan, Audio | None, Path]:
-    """Return the plan, any audio to continue or repaint, and the model's folder."""
+def _plan(parameters: GenerateParameters) -> _Request:
     original = reference = None
     if parameters.audio or parameters.controls_from:
         from intempo.tasks.analysis.references import read_original, reference_features
@@ -68,52 +81,80 @@ def _plan(parameters: GenerateParameters) -> tuple[Plan, Audio | None, Path]:
     plan = partial(make_plan, parameters.prompt, duration, Options.parse(**parameters.controls), reference, fresh)
     plan()  # so that a mistake does not wait for a download
     folder = find_model(local_model(parameters.model))
-    return plan(StoredPredictors(folder, parameters.device)), original, folder
+    return _Request(plan(StoredPredictors(folder, parameters.device)), reference, original, folder)
 
 
 def _write_pieces(
     runner: Runner,
     pipeline: "MusicPipeline",
-    plan: Plan,
+    request: _Request,
     parameters: GenerateParameters,
-    original: Audio | None,
     pieces: list[PieceOutputs],
 ) -> Iterator[dict[str, Any]]:
+    with closing(_takes(runner, pipeline, request, parameters)) as takes:
+        for piece in pieces:
+            take = next(takes) if parameters.best_of == 1 else _best(islice(takes, parameters.best_of), request.plan)
+            record = {"path": str(piece.path), "prompt": parameters.prompt, "model": parameters.model}
+            content = encode(*take.audio, CONTAINERS[piece.path.suffix.lower()])
+            record, written = piece.write(record | take.settings | request.plan.to_record(), content)
+            written.report(runner.note)
+            yield record
+
+
+def _takes(
+    runner: Runner, pipeline: "MusicPipeline", request: _Request, parameters: GenerateParameters
+) -> Generator[_Take, None, None]:
+    """Yield every take of every piece, with seeds that count up."""
+    plan, reference, original, _ = request
     sampling = pipeline.sampling(parameters.sampler, parameters.steps, parameters.guidance)
+    strength = pipeline.sketch_strength(plan, parameters.sketch, None if original else reference)
+    if parameters.soundfont and not strength:
+        raise InputError("a SoundFont only plays the sketch, which is off; give --sketch a strength, such as 0.3")
+    settings: dict[str, Any] = {"negative_prompt": parameters.negative_prompt, **sampling._asdict(), "sketch": strength}
     first_seed = secrets.randbelow(2**31) if parameters.seed is None else parameters.seed
+    seeds = range(first_seed, first_seed + parameters.count * parameters.best_of)
     size = max(1, int(_SECONDS_IN_A_BATCH // plan.duration))
-    starts = range(0, len(pieces), size)
-    with runner.progress("generate", len(starts) * sampling.steps, "step") as advance:
-        for start in starts:
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    with runner.progress("generate", len(batches) * sampling.steps, "step") as advance:
+        for batch in batches:
             music = pipeline(
-                [plan] * len(pieces[start : start + size]),
+                [plan] * len(batch),
                 duration=plan.duration,
-                seed=first_seed + start,
-                negative_prompt=parameters.negative_prompt,
+                seed=batch,
                 audio=original.samples if original else None,
-                audio_rate=original.rate if original else SAMPLE_RATE,
+                audio_rate=original.rate if original else None,
                 repaint=parameters.repaint,
-                **sampling._asdict(),
+                sketcher=partial(sketch_audio, soundfont=optional_location(parameters.soundfont)),
+                **settings,
                 on_step=lambda: advance(1),
             )
-            for piece, audio, seed in zip(pieces[start:], music.audios, music.seeds, strict=False):
-                record = {"path": str(piece.path), "prompt": parameters.prompt, "model": parameters.model, "seed": seed}
-                record |= {"negative_prompt": parameters.negative_prompt, **sampling._asdict(), **plan.to_record()}
-                content = encode(audio, music.sample_rate, CONTAINERS[piece.path.suffix.lower()])
-                record, written = piece.write(record, content)
-                written.report(runner.note)
-                yield record
+            for samples, seed in zip(music.audios, batch, strict=True):
+                yield _Take(
+                    Audio(samples, music.sample_rate), {"seed": seed, **settings, "soundfont": parameters.soundfont}
+                )
+
+
+def _best(takes: Iterable[_Take], plan: Plan) -> _Take:
+    """Return the first of the takes that are heard closest to the plan, with every take's scores."""
+    from intempo.tasks.evaluation.closeness import closeness  # the extractors are slow to import
+
+    scores: list[dict[str, Any]] = []
+
+    def score_of(take: _Take) -> float:
+        scores.append({"seed": take.settings["seed"], **closeness(plan.features, *take.audio)})
+        return scores[-1]["score"]
+
+    best = max(takes, key=score_of)
+    return best._replace(settings=best.settings | {"takes": scores})
 
 
 def _output_paths(parameters: GenerateParameters, out: Path) -> list[Path]:
-    if out.suffix.lower() not in CONTAINERS or out.is_dir():
-        raise InputError(f"the output must be a file ending in {', '.join(CONTAINERS)}, not {out}")
+    check_output(out, [*CONTAINERS], ())
     if not 1 <= parameters.count <= _MOST_PIECES:
         raise InputError(f"the count must be from 1 to {_MOST_PIECES}, not {parameters.count}")
     paths = (
         [out.with_stem(f"{out.stem}-{n}") for n in range(1, parameters.count + 1)] if parameters.count > 1 else [out]
     )
-    for source in filter(None, (parameters.audio, parameters.controls_from)):
-        if any(path.resolve() == location(source).resolve() for path in paths):
-            raise InputError(f"the output would overwrite {source}; choose another name")
+    for path in paths:
+        check_output(path, [*CONTAINERS], (parameters.audio, parameters.controls_from))
     return paths

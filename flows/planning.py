@@ -1,7 +1,7 @@
 """What a prompt asks for, without making it."""
 
 from intempo.data_contracts.plan import DEFAULT_SECONDS, Plan
-from intempo.data_contracts.settings.parameters import PlanParameters
+from intempo.data_contracts.settings.generation_parameters import PlanParameters
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.tasks.storage.locations import optional_location

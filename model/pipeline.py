@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
@@ -14,34 +15,37 @@ from torch.nn import functional
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.model_configs import FRAME_RATE, FRAME_SAMPLES, MODEL_CONFIG_NAME, SAMPLE_RATE
+from intempo.data_contracts.model_configs import FRAME_RATE, MODEL_CONFIG_NAME
 from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.samples import Samples, below_ceiling, resampled
+from intempo.data_contracts.samples import Samples
 from intempo.data_contracts.sources import Span
-from intempo.model.codecs.base import at_training_level
+from intempo.model.codecs.base import at_rate, with_channels
 from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.base import Sampling
 from intempo.model.devices import fast_dtype, pick_device
 from intempo.model.layout import TRAINED_ON_NAME, find_model
 from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
-from intempo.model.planning.planner import make_plan
+from intempo.model.planning.planner import make_plan, names_chords
 from intempo.model.predictors.stored import StoredPredictors, copy_predictors
-from intempo.model.sampling import Known, sample
+from intempo.model.sampling import Known, Sketch, sample
 from intempo.model.saving import staged
 from intempo.model.splicing import splice
 from intempo.model.stored import Model, load_model, save_model
 
 _MOST_STEPS = 1000
 
+Sketcher = Callable[[Plan, int, int], Samples]  # plays a plan, given a seed and a sample rate
+
 
 @dataclass(frozen=True)
 class Music:
-    audios: list[Samples]  # mono
+    audios: list[Samples]  # each (samples,) if the codec is mono, and (channels, samples) if not
     plans: list[Plan]
     seeds: list[int]
     sampling: Sampling
-    sample_rate: int = SAMPLE_RATE
+    sample_rate: int
+    sketch_strengths: list[float]
 
 
 class MusicPipeline:
@@ -98,8 +102,10 @@ class MusicPipeline:
         negative_prompt: str = "",
         reference: Features | None = None,
         audio: Samples | None = None,
-        audio_rate: int = SAMPLE_RATE,
+        audio_rate: int | None = None,
         repaint: tuple[float, float] | None = None,
+        sketch: float | None = None,
+        sketcher: Sketcher | None = None,
         sampler: str | None = None,
         steps: int | None = None,
         guidance: float | None = None,
@@ -108,13 +114,15 @@ class MusicPipeline:
     ) -> Music:
         """Make `count` pieces for each prompt, with seeds that count up from `seed`. A Plan is taken as it is.
 
-        Given `audio` (mono), its `repaint` range is made anew, or else it is continued to `duration`, at its rate.
-        `reference` holds features to follow: those of `audio`, or of any other music.
+        Audio has the shape (samples,) or (channels, samples). Given `audio`, its `repaint` range is made anew, or
+        else it is continued to `duration`, at its rate. `reference` holds features to follow: those of `audio`, or
+        of any other music. Sampling starts from what `sketcher` plays, by default the arranger, at strength `sketch`.
         """
-        sampling = self.sampling(sampler, steps, guidance, guided_share)
-        if audio is not None and (audio.ndim != 1 or not len(audio)):
-            raise InputError(f"the audio must be mono samples, not an array of shape {audio.shape}")
-        duration, fresh = extent(duration, None if audio is None else len(audio) / audio_rate, repaint)
+        codec, sampling = self.model.codec, self.sampling(sampler, steps, guidance, guided_share)
+        if audio is not None and not (audio.size and audio.shape[:-1] in ((), (1,), (2,)) and audio.ndim):
+            raise InputError(f"the audio must have the shape (samples,) or (2, samples), not {audio.shape}")
+        audio_rate = audio_rate or codec.sample_rate
+        duration, fresh = extent(duration, None if audio is None else audio.shape[-1] / audio_rate, repaint)
         options = Options.parse(bpm, key, meter, chords)
         prompts = [prompt] if isinstance(prompt, str | Plan) else prompt
         planned = (
@@ -123,19 +131,35 @@ class MusicPipeline:
         )
         plans = [plan for plan in planned for _ in range(count)]
         seeds = _seeds(seed, len(plans))
+        strengths = [self.sketch_strength(plan, sketch, None if fresh else reference) for plan in plans]
 
-        original, gain = None, 1.0
-        if audio is not None:
-            original, gain = at_training_level(torch.from_numpy(resampled(audio, audio_rate, SAMPLE_RATE)).float())
-        with torch.no_grad():
-            waves = self._generate(plans, seeds, negative_prompt, sampling, original, fresh, on_step)
-        audios = [wave[: round(plan.duration * SAMPLE_RATE)].numpy() for wave, plan in zip(waves, plans, strict=True)]
+        original, gain = (None, 1.0) if audio is None else codec.prepared(audio, audio_rate)
+        made: dict[int, Samples] = {}
+        for strength in dict.fromkeys(strengths):  # a batch starts at one step
+            places = [place for place, each in enumerate(strengths) if each == strength]
+            batch = [plans[place] for place in places], [seeds[place] for place in places]
+            with torch.no_grad():
+                start = Sketch(self._sketches(*batch, sketcher or _arranger), strength) if strength else None
+                waves = self._generate(*batch, negative_prompt, sampling, start, original, fresh, on_step)
+            made.update(zip(places, waves.numpy(), strict=True))
+        audios = [made[place][..., : round(plan.duration * codec.sample_rate)] for place, plan in enumerate(plans)]
         if audio is not None and fresh:
-            joined = [
-                splice(audio, resampled(new / gain, SAMPLE_RATE, audio_rate), fresh, audio_rate) for new in audios
-            ]
-            return Music(joined, plans, seeds, sampling, audio_rate)
-        return Music([below_ceiling(each) for each in audios], plans, seeds, sampling)
+            kept = with_channels(audio, codec.audio_channels)
+            news = (at_rate(new / gain, codec.sample_rate, audio_rate) for new in audios)
+            return Music(
+                [splice(kept, new, fresh, audio_rate) for new in news], plans, seeds, sampling, audio_rate, strengths
+            )
+        return Music([*map(codec.mastered, audios)], plans, seeds, sampling, codec.sample_rate, strengths)
+
+    def sketch_strength(self, plan: Plan, given: float | None = None, reference: Features | None = None) -> float:
+        """Return the given strength, or else the model's own for this plan and any music that lent it controls."""
+        if given is not None:
+            if not 0 <= given <= 1:
+                raise InputError(f"a sketch's strength must be from 0 to 1, not {given:g}")
+            return given
+        denoiser = self.model.denoiser
+        is_wanted = denoiser.has_controls or (reference and reference.chords) or names_chords(plan.text)
+        return denoiser.sketch_strength if is_wanted else 0.0
 
     def sampling(
         self, sampler: str | None, steps: int | None, guidance: float | None, guided_share: float | None = None
@@ -150,36 +174,55 @@ class MusicPipeline:
             raise InputError(f"{chosen.steps} steps at guidance {chosen.guidance:g} is out of range")
         return chosen
 
+    def _encoded(self, wave: Tensor, frames: int) -> Tensor:
+        """Return a wave's latents as the denoiser takes them, padded or cut to `frames`."""
+        denoiser = self.model.denoiser
+        latents = (self.model.codec.encode(wave[None].to(denoiser.mean.device)) - denoiser.mean) / denoiser.deviation
+        return functional.pad(latents, (0, frames - latents.shape[-1]))
+
+    def _frames(self, plans: list[Plan]) -> tuple[int, int]:
+        """Return how many frames the longest plan fills, and how many are denoised."""
+        denoiser, needed = self.model.denoiser, ceil(max(plan.duration for plan in plans) * FRAME_RATE)
+        return needed, max(needed, denoiser.window_frames if denoiser.needs_whole_windows else 0)
+
+    def _sketches(self, plans: list[Plan], seeds: list[int], sketcher: Sketcher) -> Tensor:
+        codec, (_, frames) = self.model.codec, self._frames(plans)
+        played = (sketcher(plan, seed, codec.sample_rate) for plan, seed in zip(plans, seeds, strict=True))
+        return torch.cat([self._encoded(codec.prepared(each, codec.sample_rate)[0], frames) for each in played])
+
     def _generate(
         self,
         plans: list[Plan],
         seeds: list[int],
         negative_prompt: str,
         sampling: Sampling,
+        sketch: Sketch | None,
         original: Tensor | None,
         fresh: Span | None,
         on_step: Callable[[], object],
     ) -> Tensor:
         denoiser, codec = self.model.denoiser, self.model.codec
-        device = denoiser.mean.device
-        needed = ceil(max(plan.duration for plan in plans) * FRAME_RATE)
-        frames = max(needed, denoiser.window_frames if denoiser.needs_whole_windows else 0)
+        device, (needed, frames) = denoiser.mean.device, self._frames(plans)
         texts = {text: self.model.text_encoder.embed(text) for text in {negative_prompt, *(p.text for p in plans)}}
         conditions = [Condition(plan, texts[plan.text]) for plan in plans]
         negatives = [condition.without(INPUTS, texts[negative_prompt]) for condition in conditions]
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-        noise = torch.stack([torch.randn(frames, codec.channels, generator=each).T for each in generators])
+        noise = torch.stack([torch.randn(frames, codec.channels, generator=each).T for each in generators]).to(device)
         known = None
         if original is not None and fresh:
-            kept = codec.encode(original[None].to(device))
-            kept = functional.pad((kept - denoiser.mean) / denoiser.deviation, (0, frames - kept.shape[-1]))
             numbers = torch.arange(frames, device=device)
             # The frames at the seam also heard what lay beyond it.
             is_new = (numbers >= floor(fresh.start * FRAME_RATE) - 2) & (numbers < ceil(fresh.end * FRAME_RATE) + 1)
-            known = Known(kept, ~is_new & (numbers < len(original) // FRAME_SAMPLES))
-        latents = sample(denoiser, noise.to(device), conditions, negatives, sampling, generators, known, on_step)
+            is_heard = numbers < original.shape[-1] // codec.frame_samples
+            known = Known(self._encoded(original, frames), is_heard & ~is_new)
+        latents = sample(denoiser, noise, conditions, negatives, sampling, generators, known, on_step, sketch)
         latents = latents * denoiser.deviation.float() + denoiser.mean.float()
         return torch.cat([codec.decode(each[None, :, :needed]).cpu() for each in latents])
+
+
+def _arranger(plan: Plan, seed: int, rate: int) -> Samples:
+    """Play the default sketch. The arranger is a plug-in, found by name, so that this package loads without it."""
+    return resolve_name("intempo.tasks.arranging.sketch:sketch_audio")(plan, seed, rate)
 
 
 def _seeds(seed: int | Sequence[int] | None, count: int) -> list[int]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from intempo.model.conditions import Condition
-from intempo.model.denoisers.base import Denoiser, Inputs, Sampling
+from intempo.model.denoisers.base import Denoiser, Inputs, Sampling, Solver
 from intempo.model.windows import blend, window_starts
 
 
@@ -17,6 +17,13 @@ class Known(NamedTuple):
 
     latents: Tensor
     mask: Tensor
+
+
+class Sketch(NamedTuple):
+    """Latents to start from. Sampling begins at the first step where they are `strength` of the mix with noise."""
+
+    latents: Tensor
+    strength: float
 
 
 @torch.no_grad()
@@ -29,6 +36,7 @@ def sample(
     generators: list[torch.Generator],
     known: Known | None = None,
     on_step: Callable[[], object] = lambda: None,
+    sketch: Sketch | None = None,
 ) -> Tensor:
     """Denoise into latents. Overlapping windows are blended at every step, so long music has no seams."""
     frames = noise.shape[-1]
@@ -48,14 +56,29 @@ def sample(
             predicted = denoiser(window, timestep.expand(len(window)).to(window.device), inputs).float()
             yield start, torch.lerp(predicted[:batch], predicted[batch:], sampling.guidance) if guided else predicted
 
-    latents = noise
+    skipped = sum(_signal_share(solver, each) < sketch.strength - 1e-4 for each in solver.timesteps) if sketch else 0
+    latents = sketch.latents if sketch else noise
     for step, timestep in enumerate(solver.timesteps):
+        if sketch and step <= skipped:
+            started = solver.noised(sketch.latents, noise, timestep)
+            if step < skipped:
+                if solver.counts_steps:
+                    solver.step(sketch.latents, timestep, started, generators)
+                on_step()
+                continue
+            latents = started
         if known:
             latents = torch.where(known.mask, solver.noised(known.latents, noise, timestep), latents)
         predicted = blend(predictions(latents, timestep, step < guided_steps), frames)
         latents = solver.step(predicted, timestep, latents, generators)
         on_step()
     return torch.where(known.mask, known.latents, latents) if known else latents
+
+
+def _signal_share(solver: Solver, timestep: Tensor) -> float:
+    """Return the clean latents' weight in the mix at a timestep, as a share of theirs and the noise's together."""
+    one, zero = torch.ones(1, 1, 1), torch.zeros(1, 1, 1)
+    return float(solver.noised(one, zero, timestep) / solver.noised(one, one, timestep))
 
 
 def _window_inputs(

@@ -21,6 +21,7 @@ from intempo.model.stored import load_model
 from intempo.model.windows import blend, window_starts
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.evaluation.closeness import closeness
 from intempo.tasks.evaluation.control import control_scores
 from tests.helpers import run
 
@@ -176,3 +177,43 @@ def test_half_precision_is_close_and_is_not_saved_unasked(released_mustango, tmp
         each.model.denoiser.window_frames = 32
     rough, exact = (each("Am F at 99 bpm in 4/4", duration=1, steps=2, seed=0).audios[0] for each in (half, full))
     assert 0 < np.abs(rough - exact).mean() < 0.1 * np.abs(exact).mean()
+
+
+def test_a_stronger_sketch_leaves_more_of_itself_in_the_music(pipeline):
+    plan = api.plan("Piano. F#m B at 100 bpm", duration=5)
+    takes = [pipeline(plan, seed=0, sketch=strength).audios[0] for strength in (0, 0.3, 0.7, 1)]
+    *noised, sketch = (SpectralCodec().encode(torch.from_numpy(each)[None]) for each in takes)
+    distances = [float((each - sketch).abs().mean()) for each in noised]
+    assert distances[0] > distances[1] > distances[2] > 0
+    assert closeness(plan.features, takes[-1], 16_000)["chord_accuracy"] > 80
+
+
+@pytest.mark.parametrize("sampler", ["dpm++", "ddpm"])
+def test_mustango_takes_only_the_steps_that_the_sketch_leaves(released_mustango, sampler):
+    pipeline, timesteps = MusicPipeline.from_pretrained(released_mustango, dtype=torch.float32), []
+    pipeline.model.denoiser.window_frames = 32
+    pipeline.model.denoiser.register_forward_pre_hook(lambda _, inputs: timesteps.append(int(inputs[1][0])))
+    made = [
+        pipeline("Jazz", duration=1, seed=0, sampler=sampler, steps=4, sketch=0.4, sketcher=lambda *_, w=wave: w)
+        for wave in np.sin(np.outer([0.1, 0.3], np.arange(16_000)), dtype=np.float32)
+    ]
+    assert timesteps in ([250] * 2, [250, 0] * 2)  # the signal's share passes 0.4 near timestep 450
+    assert np.abs(made[0].audios[0] - made[1].audios[0]).max() > 0
+
+
+def test_best_of_keeps_the_closest_take_and_its_seed_repeats_it(model, tmp_path):
+    request = {"prompt": "Am F at 120 bpm", "model": model, "duration": 4, "sketch": 0.5}
+    records = api.generate(**request, out=tmp_path / "a.wav", best_of=3, count=2, seed=5)
+    assert [[take["seed"] for take in record["takes"]] for record in records] == [[5, 6, 7], [8, 9, 10]]
+    for record in records:
+        assert record["seed"] == max(record["takes"], key=lambda take: take["score"])["seed"]
+    api.generate(**request, out=tmp_path / "b.wav", seed=records[1]["seed"])
+    kept, again = (read_audio(tmp_path / name).samples for name in ("a-2.wav", "b.wav"))
+    assert np.abs(kept - again).mean() < 0.05 * np.abs(again).mean()
+
+
+def test_a_mono_codec_mixes_stereo_down():
+    left, right = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 4800)).astype(np.float32)
+    stereo, mono = (SpectralCodec().prepared(each, 48_000)[0] for each in (np.stack([left, right]), (left + right) / 2))
+    assert stereo.shape == (1920,)
+    torch.testing.assert_close(stereo, mono)

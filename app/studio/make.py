@@ -13,7 +13,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.settings.base import validated
-from intempo.data_contracts.settings.parameters import GenerateParameters, PlanParameters
+from intempo.data_contracts.settings.generation_parameters import GenerateParameters, PlanParameters
 from intempo.flows.generation import generate_music, load_pipeline
 from intempo.flows.planning import plan_music
 from intempo.tasks.analysis.extract import extract_features

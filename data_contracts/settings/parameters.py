@@ -121,27 +121,9 @@ class ControlParameters(Parameters):
         return self.model_dump(include={"bpm", "key", "meter", "chords"})
 
 
-class PlanParameters(ControlParameters):
-    model: str | None = Field(None, description="A model whose predictors fill in what is left open.")
-    duration: float | None = Field(None, description="Seconds, up to 180. Default: 10.")
-    controls_from: str | None = Field(None, description="A MIDI or audio file that supplies what is left open.")
-
-
 class SamplingParameters(WritingParameters):
     seed: int | None = Field(None, description="Default: a new one each time.")
     device: str = Field("auto", description="cuda, mps or cpu.")
-
-
-class GenerateParameters(PlanParameters, SamplingParameters):
-    model: str = Field(description="A model's folder, or a hub id such as declare-lab/mustango.")
-    out: str = Field(description="A .wav, .flac, .ogg or .mp3 file. Its controls and seed go beside it.")
-    count: int = Field(1, description="Pieces to make, numbered from 1, with seeds that count up.")
-    negative_prompt: str = Field("", description="What the music should not be.")
-    audio: str | None = Field(None, description="Audio to continue to --duration, or to --repaint.")
-    repaint: tuple[float, float] | None = Field(None, description="The start and end, in seconds, to make anew.")
-    sampler: str | None = Field(None, description="For MuNet: dpm++, or the paper's slower ddpm.")
-    steps: int | None = Field(None, description="Denoising steps.")
-    guidance: float | None = Field(None, description="How hard to follow the prompt.")
 
 
 class EvaluateParameters(EvaluationSettings, WritingParameters):

@@ -25,12 +25,15 @@ class Solver(NamedTuple):
     timesteps: Tensor
     step: Callable[[Tensor, Tensor, Tensor, list[torch.Generator]], Tensor]  # prediction, timestep, latents, generators
     noised: Callable[[Tensor, Tensor, Tensor], Tensor]  # clean, noise, timestep
+    counts_steps: bool = True  # `step` must see every timestep, even those that a sketch stands in for
 
 
 class Denoiser(nn.Module, ABC):
     """Latents are (batch, channels, frames). `forward` returns what the denoiser's solvers expect."""
 
     sampling: Sampling
+    sketch_strength = 0.0  # the default
+    has_controls = True  # without them, the sketch is the default only when chords are asked for
     window_frames: int
     needs_whole_windows = False
     is_large = False

@@ -143,7 +143,10 @@ class MuNet(Denoiser):
         def step(velocity: Tensor, timestep: Tensor, latents: Tensor, generators: list[torch.Generator]) -> Tensor:
             return as_sequence(scheduler.step(as_image(velocity), timestep, as_image(latents), generator=generators)[0])
 
-        return Solver(scheduler.timesteps, step, lambda clean, noise, at: process.add_noise(clean, noise, at[None]))
+        def noised(clean: Tensor, noise: Tensor, timestep: Tensor) -> Tensor:
+            return process.add_noise(clean, noise, timestep[None])
+
+        return Solver(scheduler.timesteps, step, noised, counts_steps=False)
 
 
 def min_snr_weight(snr: Tensor, gamma: float) -> Tensor:

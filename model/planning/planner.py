@@ -81,6 +81,11 @@ def asked_chords(prompt: str, stated: Stated, options: Options, key: Key | None)
     return options.chords or stated.chords
 
 
+def names_chords(text: str) -> bool:
+    """Return whether a plan's text names chords, as it does when the prompt or the options ask for them."""
+    return bool(asked_chords(text, read_controls(text), Options(), None))
+
+
 def _adapted(reference: Features, bpm: float | None, key: Key | None) -> Features:
     """Stretch and transpose a reference's controls to the tempo and key that are asked for."""
     if bpm and reference.bpm:

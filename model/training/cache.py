@@ -15,10 +15,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from intempo.data_contracts.model_configs import SAMPLE_RATE
 from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.samples import resampled
-from intempo.model.codecs.base import Codec, at_training_level
+from intempo.model.codecs.base import Codec
 from intempo.model.text_encoder import TextEncoder, sentences_of
 from intempo.model.training.dropout import shortened
 from intempo.model.weights import save_tensors
@@ -40,7 +38,7 @@ class Example(NamedTuple):
 class ShardEncoder:
     def __init__(self, codec: Codec, text_encoder: TextEncoder, device: torch.device) -> None:
         self.codec, self.text_encoder, self.device = codec, text_encoder, device
-        self.batch_samples = _GPU_BATCH_SECONDS * SAMPLE_RATE if device.type == "cuda" else 0
+        self.batch_samples = _GPU_BATCH_SECONDS * codec.sample_rate if device.type == "cuda" else 0
         self._texts: dict[str, Tensor] = {}
 
     @torch.no_grad()
@@ -53,7 +51,7 @@ class ShardEncoder:
                 for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():
                     audio = row.pop("audio")
                     if audio["path"] not in latents and audio["path"] not in waves:
-                        waves[audio["path"]] = _wave(audio["bytes"])
+                        waves[audio["path"]] = self._wave(audio["bytes"])
                     rows.append(row | {"audio": audio["path"]})
                 latents |= self._latents(waves)
         for row in rows:
@@ -79,11 +77,15 @@ class ShardEncoder:
         }
         save_tensors(tensors, target, {"sources": json.dumps([row["source_id"] for row in rows])})
 
+    def _wave(self, flac: bytes) -> Tensor:
+        samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
+        return self.codec.prepared(samples.T, rate)[0]
+
     def _latents(self, waves: dict[str, Tensor]) -> dict[str, Tensor]:
         """Encode clips by name. Only clips of one length share a batch, so none is padded."""
         latents: dict[str, Tensor] = {}
-        for length in set(map(len, waves.values())):
-            alike = [name for name, wave in waves.items() if len(wave) == length]
+        for length in {wave.shape[-1] for wave in waves.values()}:
+            alike = [name for name, wave in waves.items() if wave.shape[-1] == length]
             size = max(1, self.batch_samples // length)
             for names in (alike[start : start + size] for start in range(0, len(alike), size)):
                 batch = torch.stack([waves[name] for name in names]).to(self.device)
@@ -97,11 +99,6 @@ class ShardEncoder:
         new = [unit for unit in units if unit not in self._texts]
         self._texts.update(zip(new, (each.half() for each in self.text_encoder.embed_units(new)), strict=True))
         return {unit: self._texts[unit] for unit in units}
-
-
-def _wave(flac: bytes) -> Tensor:
-    samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
-    return at_training_level(torch.from_numpy(resampled(samples, rate, SAMPLE_RATE)))[0]
 
 
 def _ranges(tensors: dict[str, Tensor]) -> dict[str, tuple[int, int]]:

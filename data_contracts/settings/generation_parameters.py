@@ -1,0 +1,37 @@
+"""The parameters of planning, sketching and generating audio."""
+
+from pydantic import Field
+
+from intempo.data_contracts.settings.base import WritingParameters
+from intempo.data_contracts.settings.parameters import ControlParameters, SamplingParameters
+
+_SOUNDFONT = "A General MIDI SoundFont for the sketch. Default: the built-in one."
+
+
+class PlanParameters(ControlParameters):
+    model: str | None = Field(None, description="A model whose predictors fill in what is left open.")
+    duration: float | None = Field(None, description="Seconds, up to 180. Default: 10.")
+    controls_from: str | None = Field(None, description="A MIDI or audio file that supplies what is left open.")
+
+
+class SketchParameters(PlanParameters, WritingParameters):
+    out: str = Field(description="A .wav, .flac, .ogg, .mp3 or .mid file. Its controls and seed go beside it.")
+    seed: int | None = Field(None, ge=0, description="Default: a new one each time.")
+    soundfont: str | None = Field(None, description=_SOUNDFONT)
+
+
+class GenerateParameters(PlanParameters, SamplingParameters):
+    model: str = Field(description="A model's folder, or a hub id such as declare-lab/mustango.")
+    out: str = Field(description="A .wav, .flac, .ogg or .mp3 file. Its controls and seed go beside it.")
+    count: int = Field(1, description="Pieces to make, numbered from 1, with seeds that count up.")
+    negative_prompt: str = Field("", description="What the music should not be.")
+    audio: str | None = Field(None, description="Audio to continue to --duration, or to --repaint.")
+    repaint: tuple[float, float] | None = Field(None, description="The start and end, in seconds, to make anew.")
+    sampler: str | None = Field(None, description="For MuNet: dpm++, or the paper's slower ddpm.")
+    steps: int | None = Field(None, description="Denoising steps.")
+    guidance: float | None = Field(None, description="How hard to follow the prompt.")
+    sketch: float | None = Field(
+        None, ge=0, le=1, description="How much of a rule-based sketch to start from, 0 to 1. Default: the model's."
+    )
+    soundfont: str | None = Field(None, description=_SOUNDFONT)
+    best_of: int = Field(1, ge=1, le=100, description="Takes to make of each piece. The closest to the plan is kept.")
