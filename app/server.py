@@ -97,7 +97,10 @@ class _Prefect:
                     client.patch(f"/deployments/{deployment['id']}", json=kept).raise_for_status()
 
     def _client(self) -> httpx.Client:
-        return httpx.Client(base_url=self.api, trust_env=False, timeout=60)
+        """Return a client that tries again when the server's database is busy."""
+        from prefect.client.base import PrefectHttpxSyncClient
+
+        return PrefectHttpxSyncClient(base_url=self.api, trust_env=False, timeout=60, raise_on_all_errors=False)
 
 
 def run_server(port: int) -> None:

@@ -1,5 +1,6 @@
 """Run jobs as Prefect tasks, joined by edges, with their progress and summaries on the dashboard."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from pprint import pformat
 from typing import Any, Self, cast
 from uuid import UUID
 
@@ -18,6 +20,8 @@ from prefect.deployments import run_deployment
 from prefect.runtime import deployment
 from prefect.states import Completed, State
 from prefect.task_runners import ThreadPoolTaskRunner
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from intempo.data_contracts.errors import DivergedError, IntempoError
 from intempo.data_contracts.settings.base import Parameters
@@ -50,8 +54,8 @@ def _subflow() -> Any:
 
 
 def run_name(*words: str) -> str:
-    """Return a name that Prefect, which formats it, shows as it is."""
-    return " ".join(words).strip().replace("{", "{{").replace("}", "}}")
+    """Join words into a run's name. Paths under the current folder become relative, so that the name stays short."""
+    return re.sub(rf"(?<!\S){re.escape(f'{Path.cwd()}/')}", "", " ".join(words)).strip()
 
 
 @contextmanager
@@ -88,19 +92,29 @@ class PrefectRunner(Runner):
         self._held.callback(self._processes.stop)  # before the pool waits for its tasks
         return self
 
+    def logged(self, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
+        """Run a flow, and end its log with its result."""
+        result = flow_function(self, parameters)
+        self.note(_described(result))
+        return result
+
     def subflow(self, name: str, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
         after, self._last_step = self._last_step, []
-        _subflow_call.set(partial(flow_function, self, parameters))
-        child = flow(name=name, flow_run_name=run_name(parameters.subject), persist_result=False)(_subflow)
+        _subflow_call.set(partial(self.logged, flow_function, parameters))
+        child = flow(name=name, flow_run_name=lambda: run_name(parameters.subject), persist_result=False)(_subflow)
         state = child(wait_for=after, return_state=True)
-        self._last_step = [_completed(state.state_details.task_run_id)]
+        # The dashboard's graph knows a subflow by its own id, and not by that of the task that stands for it.
+        self._last_step = [_completed(state.state_details.flow_run_id)]
         return cast(R, state.result())
 
     def hand_over(self, name: str, flow_function: Callable[[Runner, Any], object], parameters: Parameters) -> None:
-        if deployment.id:
-            self.run("hand over", f"to {name}", _run_deployment, name, parameters)
-        else:
+        if not deployment.id:
             self.subflow(name, flow_function, parameters)
+            return
+        job = Job("hand over", f"to {name}", partial(_run_deployment, name, parameters), stays_here=True)
+        pending = self._start(job, self._last_step)
+        self._last_step = [self._mark(pending)]  # even if it failed, as a flow may go on to refuse its model
+        self._result(pending)
 
     def note(self, message: str) -> None:
         get_run_logger().info(message)
@@ -109,7 +123,7 @@ class PrefectRunner(Runner):
         create_markdown_artifact(markdown, key=key)
 
     def _start(self, job: Job, after: list[Any]) -> Any:
-        named = stage_task.with_options(name=job.stage, task_run_name=run_name(job.stage, job.subject))
+        named = stage_task.with_options(name=job.stage, task_run_name=lambda: run_name(job.stage, job.subject))
         if job.stays_here:
             future: Future[State] = Future()
             future.set_result(named(job.call, wait_for=after, return_state=True))
@@ -128,13 +142,26 @@ class PrefectRunner(Runner):
         )
 
 
+def _described(result: Any) -> str:
+    """Return a flow's result in its own words if it has any, or else its outermost values."""
+    if not isinstance(result, BaseModel) and type(result).__str__ is not object.__str__:
+        return str(result)
+    if isinstance(result, dict) and "summary" in result:
+        return str(result["summary"])
+    return getattr(result, "markdown", None) or pformat(
+        to_jsonable_python(result, fallback=str), depth=2, width=120, compact=True, sort_dicts=False
+    )
+
+
 def _completed(task_run_id: UUID | None) -> State:
     """Return a state that makes an edge from a finished task, without carrying its result along."""
     return Completed(state_details=StateDetails(task_run_id=task_run_id))
 
 
 def _run_deployment(name: str, parameters: Parameters) -> None:
-    run: Any = run_deployment(f"{name}/default", parameters=parameters.given(), poll_interval=1)
+    # Every field is sent, or the run would take the rest from parameters that a user has saved on the deployment.
+    values = dict.fromkeys(type(parameters).model_fields) | parameters.given()
+    run: Any = run_deployment(f"{name}/default", parameters=values, poll_interval=1)
     if not run.state.is_completed():
         cause = run.state.message or run.state.name
         if DivergedError.__name__ in cause:
