@@ -153,9 +153,9 @@ def _described(result: Any) -> str:
     )
 
 
-def _completed(task_run_id: UUID | None) -> State:
-    """Return a state that makes an edge from a finished task, without carrying its result along."""
-    return Completed(state_details=StateDetails(task_run_id=task_run_id))
+def _completed(run_id: UUID | None) -> State:
+    """Return a state that makes an edge from a finished run, without carrying its result along."""
+    return Completed(data=True, state_details=StateDetails(task_run_id=run_id))  # Prefect refuses one with no data
 
 
 def _run_deployment(name: str, parameters: Parameters) -> None:
