@@ -13,6 +13,9 @@ from intempo.flows.evaluation import check_evaluation_folder, evaluate_model
 from intempo.flows.generation import generate_music
 from intempo.flows.musicbench import build_musicbench
 from intempo.flows.starter import make_starter
+from intempo.tasks.evaluation.cases import REAL
+from intempo.tasks.evaluation.names import METRIC_NAMES
+from intempo.tasks.evaluation.sound import DISTANCE
 from intempo.tasks.musicbench.summary import BuildSummary
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.config_files import load_settings
@@ -37,11 +40,17 @@ class DemoSummary:
     samples: list[str]
     control: dict[str, float | None]
     report: str
+    sound: dict[str, float | None]  # the distances from the corpus of the model, and of as many test clips
 
     def __str__(self) -> str:
-        scores = ", ".join(f"{name} {score:.0f}%" for name, score in self.control.items() if score is not None)
         lines = [str(self.build), f"Model:   {self.model}", f"Curves:  {self.training_report}", "Samples:"]
-        lines += [*(f"  {path}" for path in self.samples), f"On the test set: {scores}", f"Evaluation: {self.report}"]
+        lines += [*(f"  {path}" for path in self.samples), "On the test set:"]
+        lines += [f"  {METRIC_NAMES[name]}: {score:.0f}%" for name, score in self.control.items() if score is not None]
+        if self.sound["model"] is not None:
+            lines.append(
+                "  Distance from the corpus: {model:.1f}, where its test clips have {real:.1f}".format(**self.sound)
+            )
+        lines.append(f"Evaluation: {self.report}")
         return "\n".join([*lines, f"To hear it all: intempo studio --dataset {self.build.out} --model {self.model}"])
 
 
@@ -69,6 +78,7 @@ def run_demo(runner: Runner, parameters: DemoParameters) -> DemoSummary:
         model=model, dataset=dataset, out=str(out / "report"), control_only=True, overwrite=overwrite
     )
     results = evaluate_model(runner, scoring).results
-    return DemoSummary(
-        build, model, training.report, [*map(str, paths.values())], results["control"], results["report"]
-    )
+    quality = {"model": results["systems"][model]["quality"], "real": results["systems"][REAL]["quality"]}
+    sound = {name: scores[DISTANCE]["value"] for name, scores in quality.items()}
+    samples = [*map(str, paths.values())]
+    return DemoSummary(build, model, training.report, samples, results["control"], results["report"], sound)

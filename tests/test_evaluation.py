@@ -1,19 +1,27 @@
 import json
+from contextlib import nullcontext
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 
+import numpy as np
 import pandas
 import pytest
 import soundfile
+import torch
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.evaluation import EvaluationSettings
+from intempo.model.codecs.spectral import SpectralCodec
 from intempo.model.pipeline import MusicPipeline
+from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.audio_models import loading
-from intempo.tasks.evaluation.cases import real_takes
+from intempo.tasks.evaluation.cases import REAL, Take, real_takes, reference_clips
 from intempo.tasks.evaluation.control import PAPER_METRICS
+from intempo.tasks.evaluation.copies import copied_takes
 from intempo.tasks.evaluation.generate import ModelUnderTest
+from intempo.tasks.evaluation.sound import sound_scores
 from tests import miniatures
 from tests.helpers import json_lines, run, serving, write_table
 
@@ -46,6 +54,9 @@ def test_any_systems_audio_is_scored_on_what_its_prompts_state(corpus, tmp_path)
         "silent": 0,
     }
     assert "<b>Pop" not in (tmp_path / "out/report.html").read_text()
+    by_default = pandas.read_parquet(tmp_path / "out/clips.parquet").set_index("id").loc["right", "default_heard"]
+    assert by_default["bpm"] == pytest.approx(extract_features(music, "default").bpm) != heard["bpm"]
+    assert results["systems"][str(tmp_path)]["default_control"]["TB"]["clips"] == 3
 
 
 def test_a_missing_file_stops_the_run(tmp_path):
@@ -75,10 +86,52 @@ def test_a_model_beside_the_real_audio_and_a_rerun_that_generates_nothing(model,
     assert quality["KL"]["value"] > real["quality"]["KL"]["value"] == 0
     assert -1 <= quality["CLAP"]["value"] <= 1
     assert quality["CLAP"]["value"] != real["quality"]["CLAP"]["value"]
+    distance, floor = quality["musicnn_FAD"], real["quality"]["musicnn_FAD"]
+    assert distance["clips"] == floor["clips"] == 2
+    assert quality["musicnn_excess"]["value"] == pytest.approx(distance["value"] - floor["value"])
+    assert (ours["copies"], real["copies"]) == ([], None)
+    assert first.markdown.count("| Tempo in the right bin (TB) |") == 2
 
     monkeypatch.setattr(MusicPipeline, "from_pretrained", lambda *_: pytest.fail("generated again"))
     again = api.evaluate(model, dataset, out=tmp_path / "out", control_only=True)
     assert again.results["control"] == first.results["control"]
+
+
+def test_sound_is_judged_in_sets_of_one_size_and_at_one_level(corpus, tmp_path):
+    real = [Take(path.name, "", path) for path in sorted((corpus / "audio").iterdir())[:9]]
+    systems = {REAL: real, "quiet": [], "noisy": []}
+    for take in real:
+        samples, rate = read_audio(take.path)
+        noise = np.random.default_rng(0).normal(0, samples.std(), len(samples))
+        for name, changed in (("quiet", samples / 20), ("noisy", samples + noise)):
+            soundfile.write(path := tmp_path / f"{name}-{take.id}.wav", changed, rate, subtype="FLOAT")
+            systems[name].append(replace(take, path=path))
+    systems["noisy"][0] = replace(real[0], path=None, error="refused")
+
+    scores = sound_scores(systems, (), lambda *_: nullcontext(lambda _: None))
+
+    assert {each["musicnn_FAD"].clips for each in scores.values()} == {4}
+    assert scores["quiet"]["musicnn_excess"].value == pytest.approx(0, abs=0.01)
+    assert scores["quiet"]["musicnn_KL"].value == pytest.approx(0, abs=1e-4)
+    assert scores["noisy"]["musicnn_excess"].value > 5
+    assert scores["noisy"]["musicnn_KL"].value > 0.1
+
+
+@pytest.mark.parametrize("seconds", [1, 10, 31])
+def test_musicnn_can_be_named_for_any_metric_and_hears_three_patches(seconds):
+    noise = np.random.default_rng(0).normal(0, 0.1, seconds * 16_000).astype(np.float32)
+    assert loading.load_audio_model("musicnn", "embeddings", "cpu").listen(noise).shape == (3, 200)
+    assert loading.load_audio_model("musicnn", "logits", "cpu").listen(noise).shape == (3, 50)
+
+
+def test_training_audio_is_flagged_as_a_copy_even_through_the_codec(model, dataset, tmp_path):
+    codec, heard = SpectralCodec(), next(reference_clips(dataset))
+    copy = codec.decode(codec.encode(torch.from_numpy(heard.samples)[None] / 2))[0]
+    soundfile.write(tmp_path / "copy.wav", copy.numpy(), heard.rate)
+    unheard = real_takes(dataset, EvaluationSettings(), tmp_path)[0]
+    takes = [unheard, replace(unheard, id="twin"), Take("refused", "", None), Take("copy", "", tmp_path / "copy.wav")]
+    assert copied_takes(model, takes) == ["copy"]
+    assert copied_takes(tmp_path, takes) is None
 
 
 def test_predictors_are_scored_against_the_labels(released_mustango, dataset, tmp_path):

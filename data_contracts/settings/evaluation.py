@@ -17,9 +17,9 @@ class EvaluationSettings(Settings):
     max_clips: PositiveInt | None = Field(None, description="Default: all.")
     seed: int = Field(0, description="Decides every random draw.")
     device: str = Field("auto", description="cuda, mps or cpu.")
-    fd_model: str = Field("panns", description="panns, vggish, a hub id or folder, or none.")
-    fad_model: str = Field("vggish", description="panns, vggish, a hub id or folder, or none.")
-    kl_model: str = Field("panns", description="panns, an audio classifier, or none.")
+    fd_model: str = Field("panns", description="musicnn, panns, vggish, a hub id or folder, or none.")
+    fad_model: str = Field("vggish", description="musicnn, panns, vggish, a hub id or folder, or none.")
+    kl_model: str = Field("panns", description="musicnn, panns, an audio classifier, or none.")
     clap_model: str = Field("laion/clap-htsat-unfused", description="A CLAP model, or none.")
 
 

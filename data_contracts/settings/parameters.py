@@ -133,7 +133,7 @@ class EvaluateParameters(EvaluationSettings, WritingParameters):
     prompts: str | None = Field(None, description="For --generated: a table with 'file' and 'prompt'.")
     reference: str | None = Field(None, description="For --generated: the real clips, under the same names.")
     out: str = Field("intempo-out/evaluation", description="For the results, and the audio that a rerun reuses.")
-    control_only: bool = Field(False, description="Skip FD, FAD, KL and CLAP, and their downloads.")
+    control_only: bool = Field(False, description="Skip FD, FAD, KL and CLAP, and their downloads. musicnn still runs.")
     settings: dict[str, Any] = Field(default_factory=dict)  # any of the evaluation's settings, as one object
 
 

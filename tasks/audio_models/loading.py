@@ -1,5 +1,6 @@
-"""Load an audio model by name: `panns`, `vggish`, or one that transformers can load."""
+"""Load an audio model by name: `musicnn`, `panns`, `vggish`, or one that transformers can load."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
@@ -15,7 +16,8 @@ from intempo.data_contracts.samples import Samples
 from intempo.model.devices import pick_device
 from intempo.model.hub import load_pretrained, read_weights
 from intempo.model.weights import load_into
-from intempo.tasks.audio_models import paper_networks
+from intempo.tasks.audio_models import musicnn, paper_networks
+from intempo.tasks.audio_models.judge import JUDGE, impression
 from intempo.tasks.storage.cache import cache_folder
 
 Output = Literal["embeddings", "logits"]
@@ -47,8 +49,17 @@ class AudioModel:
 
 
 def load_audio_model(name: str, output: Output, device: str) -> AudioModel:
+    if name == JUDGE:
+        return _musicnn(output)
     where = pick_device(device)
     return _paper_model(name, output, where) if name in WEIGHT_URLS else _hub_model(name, output, where)
+
+
+def _musicnn(output: Output) -> AudioModel:
+    def hear(samples: Samples) -> Tensor:
+        return torch.from_numpy(getattr(impression(samples), output))
+
+    return AudioModel(musicnn.SAMPLE_RATE, hear, sys.maxsize, tuple(musicnn.TAGS["MSD"]))
 
 
 def _paper_model(name: str, output: Output, device: torch.device) -> AudioModel:

@@ -1,6 +1,7 @@
 """Distances between sets of embeddings, and between paired predictions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from intempo.tasks.evaluation.results import Z_95, Estimate
 Vectors = NDArray[np.floating]  # one clip's embeddings: (windows, dimensions)
 
 _RESAMPLES = 50
+_TOO_FEW = "it needs at least two clips on each side"
 
 
 def frechet_distance(first: Vectors, second: Vectors) -> float:
@@ -35,15 +37,44 @@ def kl_divergence(real_logits: Vectors, generated_logits: Vectors) -> float:
 def frechet_estimate(generated: Sequence[Vectors], real: Sequence[Vectors], model: str) -> Estimate:
     """Return the Fréchet distance, with an interval from resampling whole clips."""
     if min(len(generated), len(real)) < 2:
-        return Estimate(model=model, missing="it needs at least two clips on each side")
-    rng = np.random.default_rng(0)
+        return Estimate(model=model, missing=_TOO_FEW)
+    return _estimate(_resampled_distances(generated, real), len(generated), model, least=0)
 
-    def distance(pick: Callable[[int], Sequence[int]]) -> float:
-        return frechet_distance(*(np.concatenate([side[i] for i in pick(len(side))]) for side in (generated, real)))
 
-    value = distance(range)
-    margin = Z_95 * float(np.std([distance(lambda n: rng.integers(n, size=n).tolist()) for _ in range(_RESAMPLES)]))
-    return Estimate(value, max(0.0, value - margin), value + margin, len(generated), model)
+def excess_estimates(
+    sets: Mapping[str, Sequence[Vectors]], floor: str, reference: Sequence[Vectors], model: str
+) -> dict[str, tuple[Estimate, Estimate]]:
+    """Return each set's distance from `reference`, and its excess over that of the set named `floor`.
+
+    The sets hold answers to the same prompts, in the same order.
+    """
+    clips = len(sets[floor])
+    if min(clips, len(reference)) < 2:
+        return dict.fromkeys(sets, (Estimate(model=model, missing=_TOO_FEW),) * 2)
+    distances = {name: _resampled_distances(each, reference) for name, each in sets.items()}
+    return {
+        name: (_estimate(each, clips, model, least=0), _estimate(each - distances[floor], clips, model))
+        for name, each in distances.items()
+    }
+
+
+def _resampled_distances(first: Sequence[Vectors], second: Sequence[Vectors]) -> NDArray[np.float64]:
+    """Return the distance, and then that of each resampling. Sets of one size get the same draws."""
+    rng, sides = np.random.default_rng(0), (first, second)
+    draws = ([[side[i] for i in rng.integers(len(side), size=len(side))] for side in sides] for _ in range(_RESAMPLES))
+    return np.array([frechet_distance(*map(np.concatenate, pair)) for pair in chain([sides], draws)])
+
+
+def _estimate(resampled: NDArray[np.float64], clips: int, model: str, least: float = -np.inf) -> Estimate:
+    value, margin = float(resampled[0]), Z_95 * float(resampled[1:].std())
+    return Estimate(value, max(least, value - margin), value + margin, clips, model)
+
+
+def paired_divergence(real: Mapping[str, Vectors], generated: Mapping[str, Vectors], model: str) -> Estimate:
+    """Return the mean KL divergence between the logits of clips with the same id."""
+    if not generated.keys() <= real.keys():
+        return Estimate(model=model, missing="it needs a real clip of the same name for each generated one")
+    return mean_estimate([kl_divergence(real[id_], logits) for id_, logits in generated.items()], model)
 
 
 def mean_estimate(values: Sequence[float], model: str) -> Estimate:

@@ -8,16 +8,14 @@ import numpy as np
 from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.settings.evaluation import NO_MODEL, EvaluationSettings
 from intempo.tasks.audio.decoding import read_audio
-from intempo.tasks.evaluation.cases import Take
-from intempo.tasks.evaluation.distances import Vectors, frechet_estimate, kl_divergence, mean_estimate
+from intempo.tasks.evaluation.cases import REAL, Systems, Take
+from intempo.tasks.evaluation.distances import Vectors, frechet_estimate, mean_estimate, paired_divergence
 from intempo.tasks.evaluation.results import Estimate
 from intempo.tasks.runtime.progress import Progress
 
-Systems = dict[str, list[Take]]
-
 
 def quality_scores(
-    systems: Systems, real_name: str, settings: EvaluationSettings, progress: Progress
+    systems: Systems, settings: EvaluationSettings, progress: Progress
 ) -> dict[str, dict[str, Estimate]]:
     """Return estimates by system and metric. The real audio is scored half against half, as a floor for its size."""
     systems = {name: [take for take in takes if take.path] for name, takes in systems.items()}
@@ -27,9 +25,9 @@ def quality_scores(
         try:
             if model == NO_MODEL:
                 raise InputError("it was not asked for")
-            if metric != "CLAP" and real_name not in systems:
+            if metric != "CLAP" and REAL not in systems:
                 raise InputError("it needs real audio to compare with")
-            estimates = _measure(metric, model, systems, real_name, settings.device, progress)
+            estimates = _measure(metric, model, systems, settings.device, progress)
         except UnusableAudioError:
             raise
         except InputError as error:
@@ -39,9 +37,7 @@ def quality_scores(
     return results
 
 
-def _measure(
-    metric: str, model: str, systems: Systems, real_name: str, device: str, progress: Progress
-) -> dict[str, Estimate]:
+def _measure(metric: str, model: str, systems: Systems, device: str, progress: Progress) -> dict[str, Estimate]:
     from intempo.tasks.audio_models.loading import load_audio_model  # PyTorch
 
     audio_model = load_audio_model(model, "logits" if metric == "KL" else "embeddings", device)
@@ -56,17 +52,12 @@ def _measure(
                 advance(1)
     if audio_model.embed_text and metric == "CLAP":
         return {name: _text_match(takes, heard[name], audio_model.embed_text, model) for name, takes in systems.items()}
-    real = heard[real_name]
+    real = heard[REAL]
     if metric == "KL":
-        return {
-            name: mean_estimate([kl_divergence(real[id_], logits) for id_, logits in clips.items()], model)
-            if clips.keys() <= real.keys()
-            else Estimate(model=model, missing="it needs a real clip of the same name for each generated one")
-            for name, clips in heard.items()
-        }
+        return {name: paired_divergence(real, clips, model) for name, clips in heard.items()}
     reference = list(real.values())
     sides = {name: (list(clips.values()), reference) for name, clips in heard.items()}
-    sides[real_name] = (reference[::2], reference[1::2])
+    sides[REAL] = (reference[::2], reference[1::2])
     return {name: frechet_estimate(*pair, model) for name, pair in sides.items()}
 
 

@@ -14,17 +14,24 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.decoding import encode, read_audio
-from intempo.tasks.evaluation.cases import Take
+from intempo.tasks.evaluation.cases import REAL, Take
 from intempo.tasks.evaluation.control import PAPER_METRICS, TIMED_METRICS
+from intempo.tasks.evaluation.names import METRIC_NAMES
 from intempo.tasks.evaluation.results import ScoredTake, SystemResult
 from intempo.tasks.reports.pictures import spectrogram
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.storage.outputs import Content, FolderOutputs
 
-REAL = "real audio"
 CLIPS_NAME = "clips.parquet"
 RESULT_NAMES = (CLIPS_NAME, "report.html", "results.json")
+DEFAULT_PREFIX = "default_"  # of the columns that hold what the default recipe's listener heard
+_GROUP_TITLES = {
+    "control": "Percent right, by the paper's listener",
+    "default_control": "Percent right, by the default recipe's listener",
+    "quality": "Sound; lower is better",
+    "predictors": "The beat and chord predictors, against the real clips' labels",
+}
 _SHOWN_AT_EACH_END = 3
 _SHOWN_SECONDS = 30
 _RATE = 16_000
@@ -32,8 +39,10 @@ _FEATURES = pa.struct([CLIP_SCHEMA.field(name) for name in ("bpm", "meter", "key
 _CLIPS_SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("system", "id", "prompt", "path", "error")),
-        *((name, pa.float64()) for name in PAPER_METRICS + TIMED_METRICS),
+        *((prefix + name, pa.float64()) for prefix in ("", DEFAULT_PREFIX) for name in PAPER_METRICS + TIMED_METRICS),
         ("heard", _FEATURES),
+        (f"{DEFAULT_PREFIX}heard", _FEATURES),
+        ("is_copy", pa.bool_()),
     ]
 )
 
@@ -51,9 +60,10 @@ def write_results(
         system.name: {
             "clips": len(system.takes),
             "refused": sum(each.take.error is not None for each in system.takes),
+            "copies": system.copies,
             **{
                 group: {name: asdict(estimate) for name, estimate in getattr(system, group).items()}
-                for group in ("control", "quality", "predictors")
+                for group in _GROUP_TITLES
             },
         }
         for system in systems
@@ -66,22 +76,28 @@ def write_results(
         "report": str(shown_as / "report.html"),
     }
     rows = [
-        {"system": system.name, **vars(each.take), **each.scores}
-        | {"path": each.take.path and str(each.take.path).removeprefix(f"{out}/"), "heard": each.heard.to_record()}
+        {"system": system.name, **vars(each.take), **_hearing(each, ""), **_hearing(by_default, DEFAULT_PREFIX)}
+        | {"path": each.take.path and str(each.take.path).removeprefix(f"{out}/")}
+        | {"is_copy": None if system.copies is None else each.take.id in system.copies}
         for system in systems
-        for each in system.takes
+        for each, by_default in zip(system.takes, system.default_takes, strict=True)
     ]
     table = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows, _CLIPS_SCHEMA), table)
     examples = {system.name: _examples(system) for system in systems if system.name != REAL}
-    page = render("evaluation.html", systems=described, examples=examples, **facts)
+    shown = {"systems": described, "titles": _GROUP_TITLES, "names": METRIC_NAMES, **facts}
+    page = render("evaluation.html", examples=examples, **shown)
     files: dict[str, Content] = {
         CLIPS_NAME: table.getvalue(),
         "report.html": page,
         "results.json": json.dumps(results, indent=1) + "\n",
     }
     outputs.write(files).report(note)
-    return results, render("evaluation.md", systems=described, **facts)
+    return results, render("evaluation.md", **shown)
+
+
+def _hearing(scored: ScoredTake, prefix: str) -> dict[str, Any]:
+    return {prefix + name: value for name, value in {**scored.scores, "heard": scored.heard.to_record()}.items()}
 
 
 def saved_takes(out: Path) -> dict[str, list[Take]]:

@@ -42,13 +42,19 @@ class ScoredTake:
 @dataclass
 class SystemResult:
     name: str
-    takes: list[ScoredTake]
+    takes: list[ScoredTake]  # as the paper's listener hears them
+    default_takes: list[ScoredTake]  # as the default recipe's does
     quality: dict[str, Estimate] = field(default_factory=dict)
     predictors: dict[str, Estimate] = field(default_factory=dict)
+    copies: list[str] | None = None  # the ids of takes that copy training audio, where that can be checked
 
     @property
     def control(self) -> dict[str, Estimate]:
         return summarise([each.scores for each in self.takes])
+
+    @property
+    def default_control(self) -> dict[str, Estimate]:
+        return summarise([each.scores for each in self.default_takes])
 
 
 def score_take(take: Take, heard: Features) -> ScoredTake:
