@@ -32,25 +32,32 @@ from intempo.tasks.runtime.workers import WorkerLostError
 _PROGRESS_SECONDS = 2
 
 
+class _Boxed:
+    """Hides a result from Prefect, which tracks lists and dicts by address and draws false edges when one is reused."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 def _lost_its_worker(_task: Any, _run: Any, state: State) -> bool:
     return isinstance(state.result(raise_on_failure=False), WorkerLostError)
 
 
 # Stages cache in the output folder, by content, so Prefect need not hash or store anything.
 @task(cache_policy=NO_CACHE, persist_result=False, retries=1, retry_condition_fn=_lost_its_worker)
-def stage_task(call: Callable[[], Any]) -> Any:
+def stage_task(call: Callable[[], Any]) -> _Boxed:
     result = call()
     if summary := getattr(result, "summary", None):
         get_run_logger().info(summary)
-    return result
+    return _Boxed(result)
 
 
 # Prefect pickles a flow and its parameters, and the call holds the workers' own pool.
 _subflow_call: ContextVar[Callable[[], Any]] = ContextVar("subflow_call")
 
 
-def _subflow() -> Any:
-    return _subflow_call.get()()
+def _subflow() -> _Boxed:
+    return _Boxed(_subflow_call.get()())
 
 
 def run_name(*words: str) -> str:
@@ -60,7 +67,7 @@ def run_name(*words: str) -> str:
 
 @contextmanager
 def _dashboard_progress(stage: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    artifact = cast(UUID, create_progress_artifact(0.0, description=f"{stage}: {total} {unit}s"))
+    artifact = cast(UUID, create_progress_artifact(0.0, description=f"{stage}: {total:,} {unit}{'s' * (total != 1)}"))
     done, shown_at = 0, time.monotonic()
 
     def advance(weight: int) -> None:
@@ -105,7 +112,7 @@ class PrefectRunner(Runner):
         state = child(wait_for=after, return_state=True)
         # The dashboard's graph knows a subflow by its own id, and not by that of the task that stands for it.
         self._last_step = [_completed(state.state_details.flow_run_id)]
-        return cast(R, state.result())
+        return cast(R, state.result().value)
 
     def hand_over(self, name: str, flow_function: Callable[[Runner, Any], object], parameters: Parameters) -> None:
         if not deployment.id:
@@ -133,8 +140,8 @@ class PrefectRunner(Runner):
 
     def _result(self, pending: Any) -> Any:
         if isinstance(pending, Future):
-            return pending.result().result()
-        return ray_result(pending) if self._address else pending.result()
+            return pending.result().result().value
+        return (ray_result(pending) if self._address else pending.result()).value
 
     def _mark(self, pending: Any) -> State:
         return _completed(
@@ -148,9 +155,8 @@ def _described(result: Any) -> str:
         return str(result)
     if isinstance(result, dict) and "summary" in result:
         return str(result["summary"])
-    return getattr(result, "markdown", None) or pformat(
-        to_jsonable_python(result, fallback=str), depth=2, width=120, compact=True, sort_dicts=False
-    )
+    values = pformat(to_jsonable_python(result, fallback=str), depth=2, width=120, compact=True, sort_dicts=False)
+    return getattr(result, "markdown", f"Result: {values}")
 
 
 def _completed(run_id: UUID | None) -> State:
