@@ -24,7 +24,7 @@ from tests.services import ray_cluster, wait_for
 
 BUILD_STAGES = ("list sources", "decode", "filter", "split", "features", "augment", "plan shards")
 BUILD_STAGES += ("control sentences", "rephrase", "write shard", "publish")
-SMALL_BUILD = {"test_size": 1, "validation_size": 1, "clip_seconds": 5}
+SMALL_BUILD = {"test_size": 1, "validation_size": 1}
 RELEASED_PARAMETERS = {
     "build-musicbench": "captions audio out recipe config test_size seed workers dry_run starter_size",
     "train-model": "dataset out preset config steps init_from",
