@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from intempo.flows.retraining import RetrainSummary
     from intempo.flows.training import TrainSummary
     from intempo.flows.verify import Verdict
+    from intempo.tasks.exchange.hub import PushSummary
     from intempo.tasks.musicbench.summary import BuildSummary
 
 
@@ -56,6 +57,11 @@ def starter(out: Location, size: int | None = None, **options: Any) -> tuple[Pat
     return run_flow("starter:compose_starter", out=out, size=size, **options)
 
 
+def export(dataset: Location, out: Location, format: str | None = None, **options: Any) -> int:
+    """Write a dataset in the layout of MusicBench, an audio folder, ACE-Step or AudioCraft, and count its rows."""
+    return run_flow("exchange:export_dataset", dataset=dataset, out=out, format=format, **options)
+
+
 def export_musicbench(dataset: Location, out: Location, **options: Any) -> int:
     """Write a dataset in MusicBench's own layout, and count its rows."""
     return run_flow("exchange:export_dataset", dataset=dataset, out=out, **options)
@@ -64,6 +70,11 @@ def export_musicbench(dataset: Location, out: Location, **options: Any) -> int:
 def import_musicbench(folder: Location, out: Location, **options: Any) -> Manifest:
     """Make a dataset of MusicBench's own JSON lines and audio."""
     return run_flow("exchange:import_dataset", folder=folder, out=out, **options)
+
+
+def push(folder: Location, repo_id: str, **options: Any) -> PushSummary:
+    """Upload a dataset or a model to the Hugging Face Hub, privately unless told otherwise."""
+    return run_flow("push:push_folder", folder=folder, repo_id=repo_id, **options)
 
 
 def caption(audio: Location, out: Location, **options: Any) -> dict[str, Any]:

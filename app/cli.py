@@ -18,12 +18,13 @@ _MIDI_COMMANDS = [
 ]
 _COMMANDS = [
     FlowCommand("build", api.build, "parameters:BuildParameters", results.summary),
-    FlowCommand("verify", api.verify, "parameters:VerifyParameters", results.summary),
+    FlowCommand("verify", api.verify, "sharing:VerifyParameters", results.summary),
     FlowCommand("analyze", api.analyze, "parameters:AnalyzeParameters", results.analyses),
     FlowCommand("fetch", api.fetch, "parameters:FetchParameters", results.summary),
     FlowCommand("starter", api.starter, "parameters:StarterParameters", results.corpus),
-    FlowCommand("export", api.export_musicbench, "parameters:ExportParameters", results.exported),
-    FlowCommand("import", api.import_musicbench, "parameters:ImportParameters", results.imported),
+    FlowCommand("export", api.export, "sharing:ExportParameters", results.exported),
+    FlowCommand("import", api.import_musicbench, "sharing:ImportParameters", results.imported),
+    FlowCommand("push", api.push, "sharing:PushParameters", results.summary),
     FlowCommand("caption", api.caption, "parameters:CaptionParameters", results.captioned),
     FlowCommand("train", api.train, "parameters:TrainParameters", results.summary),
     FlowCommand("train-predictors", api.train_predictors, "parameters:PredictorParameters", results.predictors),

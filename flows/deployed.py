@@ -1,6 +1,7 @@
 """The audio flows as Prefect flows: the entry points of prefect.yaml."""
 
 from intempo.data_contracts.settings import parameters as p
+from intempo.data_contracts.settings import sharing
 from intempo.data_contracts.settings.generation_parameters import GenerateParameters
 from intempo.flows.deploying import deployed
 
@@ -49,10 +50,10 @@ caption_music = deployed(
 )
 retrain_model = deployed("retrain-model", "retraining:retrain_model", p.RetrainParameters, config="retrain.yaml")
 fetch_audio = deployed("fetch-audio", "fetch:fetch_audio", p.FetchParameters, captions=None, out="intempo-out/audio")
-verify_dataset = deployed("verify-dataset", "verify:verify_dataset", p.VerifyParameters, dataset=_DATASET)
+verify_dataset = deployed("verify-dataset", "verify:verify_dataset", sharing.VerifyParameters, dataset=_DATASET)
 export_dataset = deployed(
-    "export-dataset", "exchange:export_dataset", p.ExportParameters, dataset=_DATASET, out="intempo-out/export"
+    "export-dataset", "exchange:export_dataset", sharing.ExportParameters, dataset=_DATASET, out="intempo-out/export"
 )
 import_dataset = deployed(
-    "import-dataset", "exchange:import_dataset", p.ImportParameters, folder=None, out="intempo-out/imported"
+    "import-dataset", "exchange:import_dataset", sharing.ImportParameters, folder=None, out="intempo-out/imported"
 )

@@ -1,59 +1,60 @@
-"""Import and export MusicBench's own JSON lines."""
+"""Export a dataset in other projects' layouts, and import MusicBench's."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
-from intempo.data_contracts.settings.parameters import ExportParameters, ImportParameters
+from intempo.data_contracts.settings.sharing import ExportFormat, ExportParameters, ImportParameters
 from intempo.data_contracts.sources import Split
-from intempo.tasks.exchange.musicbench_export import export_shard
-from intempo.tasks.exchange.musicbench_fields import FILE_NAMES
+from intempo.tasks.exchange.ace_step_export import AceStepLayout
+from intempo.tasks.exchange.audio_files import write_audio
+from intempo.tasks.exchange.audiocraft_export import AudioCraftLayout
+from intempo.tasks.exchange.audiofolder_export import AudioFolderLayout
+from intempo.tasks.exchange.export_folder import claim_export
+from intempo.tasks.exchange.layout import Layout
+from intempo.tasks.exchange.musicbench_export import MusicBenchLayout
 from intempo.tasks.exchange.musicbench_import import ClipsByPrefix, import_shard, read_foreign_rows
 from intempo.tasks.exchange.screening import AudioFile, highest_rate, inspect_files, without_leaks
 from intempo.tasks.musicbench.clips import FILE_PREFIXES, SHARD_CLIPS
 from intempo.tasks.musicbench.publish import publish
 from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.datasets import load_manifest
-from intempo.tasks.storage.files import write_atomically
 from intempo.tasks.storage.locations import location
-from intempo.tasks.storage.locks import check_claim
-from intempo.tasks.storage.outputs import FolderOutputs, Written
+from intempo.tasks.storage.outputs import Written
 from intempo.tasks.storage.shard_store import ShardStore, check_publishable
 
-_EXPORT_MARKER = ".intempo-export"
+_LAYOUTS: dict[ExportFormat, Callable[[Path, Manifest, Path], Layout]] = {
+    "musicbench": MusicBenchLayout,
+    "audiofolder": AudioFolderLayout,
+    "ace-step": AceStepLayout,
+    "audiocraft": AudioCraftLayout,
+}
 _FILES_IN_A_BATCH = 200
 
 
 def export_dataset(runner: Runner, parameters: ExportParameters) -> int:
-    dataset, out, overwrite = location(parameters.dataset), location(parameters.out), parameters.overwrite
+    """Write a dataset in another project's layout, and return how many rows that holds."""
+    dataset, out = location(parameters.dataset), location(parameters.out)
     manifest = runner.run("read manifest", dataset, load_manifest, dataset)
-    marker, outputs, written = out / _EXPORT_MARKER, FolderOutputs(out, overwrite), Written()
-    check_claim(out, _EXPORT_MARKER, "an intempo export", overwrite)
-    outputs.check(outputs.checksums())
-    if marker.is_file() and marker.read_text() != manifest.dataset_version:
-        if not overwrite:
-            raise InputError(
-                f"{out} holds an export of other rows; choose another folder, or replace it with --overwrite"
-            )
-        outputs.discard([*outputs.checksums(), *FILE_NAMES.values()])  # no split of the old rows may linger
-    write_atomically(marker, manifest.dataset_version)
-    shards = manifest.shard_paths(dataset)
-    with TemporaryDirectory() as scratch:
-        jobs = (Job("export", shard.stem, partial(export_shard, shard, outputs)) for shard in shards)
-        for name, lines, audio in runner.map("export", jobs, len(shards), "shard"):
-            Path(scratch, name).write_text(lines)
-            written.add(audio)
-        outputs.remember(written)
-        for prefix, name in FILE_NAMES.items():
-            if parts := manifest.shard_paths(dataset, prefix):
-                written.add(outputs.write({name: b"".join(Path(scratch, part.name).read_bytes() for part in parts)}))
-    written.report(runner.note)
-    return sum(manifest.rows.values())
+    outputs = claim_export(out, manifest.dataset_version, parameters.format, parameters.overwrite)
+    layout, written = _LAYOUTS[parameters.format](dataset, manifest, out), Written()
+    jobs = (
+        Job("export", shard.stem, partial(write_audio, shard, names, outputs)) for shard, names in layout.audio_files()
+    )
+    for audio in runner.map("export", jobs, len(manifest.shards), "shard"):
+        written.add(audio)
+    written.add(runner.run("write labels", out, lambda: outputs.write_in_worker(layout.text_files())))
+    outputs.remember(written).report(runner.note)
+    if not layout.entries:
+        raise InputError(" ".join([f"{dataset} has no row that {parameters.format} can use.", *layout.notes]))
+    for note in layout.notes:
+        runner.note(note)
+    return layout.entries
 
 
 def import_dataset(runner: Runner, parameters: ImportParameters) -> Manifest:

@@ -1,15 +1,13 @@
 """Check a dataset against its manifest and contracts."""
 
-import json
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from intempo.data_contracts.manifest import MANIFEST_NAME, Manifest, MidiManifest, dataset_version
+from intempo.data_contracts.manifest import Manifest, MidiManifest, dataset_version
 from intempo.data_contracts.recordings import RECORDINGS_NAME
-from intempo.data_contracts.settings.parameters import VerifyParameters
+from intempo.data_contracts.settings.sharing import VerifyParameters
 from intempo.data_contracts.sources import SPLITS
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.evaluation.results import Estimate, summarise
@@ -19,13 +17,17 @@ from intempo.tasks.recordings import audio_fingerprint, midi_fingerprint
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.stored import shard_editions
 from intempo.tasks.runtime.runner import Job, Runner
-from intempo.tasks.storage.datasets import load_manifest, load_midi_manifest, read_pieces
+from intempo.tasks.storage.any_manifest import load_any_manifest
+from intempo.tasks.storage.datasets import read_pieces
 from intempo.tasks.storage.locations import location
 from intempo.tasks.verification.leaks import find_leaks
 from intempo.tasks.verification.relisten import relisten
 from intempo.tasks.verification.rows import check_shard
 
 _SPLIT_OF = {"augmented": "train"} | {name: split for split, names in SPLIT_SUBSETS.items() for name in names}
+_CONTRADICTED = "rows have a caption that contradicts their labels"
+_CAPTION_ADVICE = "Correct the captions or the labels where they came from, and build or import again."
+_CONTRADICTIONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -35,24 +37,34 @@ class Verdict:
     rows: int
     faults: list[str]
     labels_followed: dict[str, Estimate]
+    contradicted_rows: int  # those whose caption says what their labels deny
+    contradictions: list[str]  # a few of them from each shard
 
     def __str__(self) -> str:
+        examples = [f"  {each}" for each in self.contradictions[:_CONTRADICTIONS_SHOWN]]
         if not self.ok:
             advice = "Building again into the folder replaces missing or damaged shards, and removes leaked copies."
-            return "\n".join([*self.faults, advice])
+            is_about_captions = all(fault.endswith(_CONTRADICTED) for fault in self.faults)
+            return "\n".join([*self.faults, *examples, _CAPTION_ADVICE if is_about_captions else advice])
         lines = [f"{self.rows:,} rows in {self.shards:,} shards match the manifest and the data contract."]
+        if examples:
+            lines += [f"{self.contradicted_rows:,} {_CONTRADICTED}, which its recipe or format allows:", *examples]
         heard = [f"  {name:<7}{s.value:4.0f}% of {s.clips}" for name, s in self.labels_followed.items() if s.clips]
         return "\n".join([*lines, "Analysed again, variants sound as their labels say:", *heard] if heard else lines)
 
 
 def verify_dataset(runner: Runner, parameters: VerifyParameters) -> Verdict:
     dataset, variants = location(parameters.dataset), parameters.variants
-    manifest = runner.run("read manifest", dataset, _any_manifest, dataset)
+    manifest = runner.run("read manifest", dataset, load_any_manifest, dataset)
     origin: str = getattr(manifest, "origin", "midi")
     splits: dict[str, set[str]] = {split: set(manifest.membership.get(split, ())) for split in SPLITS}
     for piece in read_pieces(dataset) if origin == "midi" else ():
         splits[piece["subset"]].add(piece["id"])
-    jobs = (Job("check shard", each.path, partial(check_shard, dataset, each, origin)) for each in manifest.shards)
+    jobs = (
+        Job("check shard", each.path, partial(check_shard, dataset, each, origin, manifest.format_version))
+        for each in manifest.shards
+    )
+    contradicted_rows, contradictions = 0, []
     faults, rows = [], Counter[str]()
     clips: set[tuple[str, int]] = set()
     for check in runner.map("check shard", jobs, len(manifest.shards), "shard"):
@@ -62,6 +74,8 @@ def verify_dataset(runner: Runner, parameters: VerifyParameters) -> Verdict:
         faults += [f"{check.path}: {fault}" for fault in check.faults]
         rows += check.rows
         clips |= check.clips
+        contradicted_rows += check.contradicted_rows
+        contradictions += check.contradictions
     if not faults and rows != Counter(manifest.rows):
         faults.append(f"the shards hold {dict(rows)}, but the manifest counts {manifest.rows}")
     if manifest.dataset_version != dataset_version(shard.sha256 for shard in manifest.shards):
@@ -77,7 +91,12 @@ def verify_dataset(runner: Runner, parameters: VerifyParameters) -> Verdict:
     followed = {}
     if isinstance(manifest, Manifest) and manifest.rows["augmented"] and variants > 0 and not faults:
         followed = _labels_followed(runner, dataset, manifest, variants)
-    return Verdict(not faults, len(manifest.shards), rows.total(), sorted(faults), followed)
+    faults.sort()
+    # The paper's recipe and format 1 keep a caption whatever the labels say.
+    if contradicted_rows and manifest.format_version > 1 and manifest.settings.get("recipe") != "paper":
+        faults.append(f"{contradicted_rows:,} {_CONTRADICTED}")
+    shards = len(manifest.shards)
+    return Verdict(not faults, shards, rows.total(), faults, followed, contradicted_rows, sorted(contradictions))
 
 
 def _leaks(runner: Runner, dataset: Path, manifest: Manifest | MidiManifest) -> list[str]:
@@ -87,13 +106,6 @@ def _leaks(runner: Runner, dataset: Path, manifest: Manifest | MidiManifest) -> 
     # Tokens are coarser than the notes that they came from, so the files' own fingerprints are used where known.
     stored = window_editions(dataset, {each.signature: each.fingerprint for each in listed})
     return find_leaks(stored, listed, midi_fingerprint.matching_pairs)
-
-
-def _any_manifest(dataset: Path) -> Manifest | MidiManifest:
-    is_midi = False
-    with suppress(OSError, ValueError, LookupError, TypeError):  # loading names the cause
-        is_midi = "midi" in json.loads((dataset / MANIFEST_NAME).read_bytes())["format"]
-    return load_midi_manifest(dataset) if is_midi else load_manifest(dataset)
 
 
 def _labels_followed(runner: Runner, dataset: Path, manifest: Manifest, variants: int) -> dict[str, Estimate]:

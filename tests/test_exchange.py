@@ -14,7 +14,7 @@ from intempo.data_contracts.features import ChordSpan, Features
 from intempo.tasks.audio.decoding import decode
 from intempo.tasks.exchange.musicbench_fields import from_fields, to_fields
 from tests.edits import assert_refused, edit
-from tests.helpers import json_lines, rows_of, tone
+from tests.helpers import json_lines, rows_of, tone, write_table
 
 
 def test_export_then_import_gives_the_rows_back(dataset, tmp_path):
@@ -131,3 +131,22 @@ def test_edits_to_an_import_and_an_export_are_replaced_only_when_asked(corpus, t
         command(overwrite=True)
         assert path.read_bytes() == mine[:-1]
     assert (dataset / "README.md").read_bytes() == card[:-1]
+
+
+def test_verify_fails_an_import_whose_caption_contradicts_its_row(corpus, tmp_path):
+    write_musicbench(tmp_path, corpus, train={"data/a.wav": 0})
+    for caption, found in (("A tune in A minor.", 0), ("A tune in a major key.", 1)):
+        row = {"location": "data/a.wav", "main_caption": caption, "key": ["A", "minor"]}
+        (tmp_path / "MusicBench_train.json").write_text(json.dumps(row))
+        api.import_musicbench(tmp_path, tmp_path / "out", workers=1)
+        verdict = api.verify(tmp_path / "out", workers=1)
+        assert (verdict.ok, verdict.contradicted_rows) == (not found, found)
+    assert "a@0/train_a: the caption says a major key, but the key is A minor" in str(verdict)
+
+
+def test_verify_only_reports_contradictions_under_the_papers_recipe(corpus, tmp_path):
+    table = write_table(tmp_path / "table.csv", [("starter-00000.flac", "A low quality tune at 333 BPM.")])
+    api.build(table, corpus / "audio", tmp_path / "out", recipe="paper", workers=1)
+    verdict = api.verify(tmp_path / "out", variants=0, workers=1)
+    assert (verdict.ok, verdict.contradicted_rows) == (True, verdict.rows)
+    assert "the caption says 333 BPM" in str(verdict)

@@ -52,22 +52,6 @@ class DatasetParameters(Parameters):
     dataset: str = Field(description="A dataset's folder.")
 
 
-class VerifyParameters(DatasetParameters):
-    variants: int = Field(100, description="How many variants to analyse again.")
-
-
-class ExportParameters(DatasetParameters, WritingParameters):
-    out: str = Field(description="A new folder for the JSON lines and WAV files.")
-
-
-class ImportParameters(WritingParameters):
-    ARGUMENTS = ("folder",)
-    folder: str = Field(description="The folder that holds MusicBench_train.json and its siblings.")
-    out: str = Field(description="The dataset's folder.")
-    audio: str | None = Field(None, description="Where the audio is, if not under that folder.")
-    sample_rate: int | None = Field(None, ge=8_000, le=96_000, description="Default: the dataset's, or the audio's.")
-
-
 class AnalyzeParameters(Parameters):
     ARGUMENTS = ("files",)
     files: list[str] = Field(description="Audio files.")

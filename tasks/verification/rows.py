@@ -11,6 +11,7 @@ from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import SUBSET_FILES, ShardEntry
 from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA
 from intempo.data_contracts.midi.tokens import VOCABULARY, WINDOW_EVENTS
+from intempo.data_contracts.prompts.contradictions import contradictions
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.tempo import tempo_term
@@ -28,10 +29,12 @@ class ShardCheck:
     rows: Counter[str] = field(default_factory=Counter)
     members: set[tuple[str, str]] = field(default_factory=set)  # a source or piece, and a subset that it is in
     clips: set[tuple[str, int]] = field(default_factory=set)
+    contradicted_rows: int = 0
+    contradictions: list[str] = field(default_factory=list)  # the first few
 
 
-def check_shard(dataset: Path, entry: ShardEntry, origin: str) -> ShardCheck:
-    """`origin` is build, import or midi."""
+def check_shard(dataset: Path, entry: ShardEntry, origin: str, format_version: int) -> ShardCheck:
+    """Check a shard of a dataset whose `origin` is build, import or midi."""
     check, path = ShardCheck(entry.path), dataset / entry.path
     if not path.is_file():
         check.faults.append("it is missing")
@@ -40,13 +43,13 @@ def check_shard(dataset: Path, entry: ShardEntry, origin: str) -> ShardCheck:
     else:
         try:
             with open_parquet(path) as file:
-                _check_content(file, entry, origin, check)
+                _check_content(file, entry, origin, format_version, check)
         except DamagedParquetError:
             check.faults.append("it is not a readable Parquet file")
     return check
 
 
-def _check_content(file: Any, entry: ShardEntry, origin: str, check: ShardCheck) -> None:
+def _check_content(file: Any, entry: ShardEntry, origin: str, format_version: int, check: ShardCheck) -> None:
     if not file.schema_arrow.equals(WINDOW_SCHEMA if origin == "midi" else ROW_SCHEMA):
         check.faults.append("its columns are not those of the data contract")
         return
@@ -60,6 +63,9 @@ def _check_content(file: Any, entry: ShardEntry, origin: str, check: ShardCheck)
             if not entry.path.startswith(f"data/{SUBSET_FILES.get(row['subset'], row['subset'])}-"):
                 faults.append(f"the subset {row['subset']} does not belong in this file")
             check.faults += [f"{name}: {fault}" for fault in faults][: _MOST_FAULTS - len(check.faults)]
+            if origin != "midi" and not faults and (found := contradictions(row["caption"], Features.from_record(row))):
+                check.contradicted_rows += 1
+                check.contradictions = [*check.contradictions, f"{name}: the caption {found[0]}"][:_MOST_FAULTS]
             ids.add(name)
             check.rows[row["subset"]] += 1
             check.members.add((row.get("source_id", name), row["subset"]))
