@@ -5,8 +5,9 @@ import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ class Window(NamedTuple):
     truth: Features
 
 
+def pieces(windows: Iterable[Window]) -> list[list[Window]]:
+    """Group windows by piece. Each piece's windows follow one another without a gap."""
+    return [list(group) for _, group in groupby(windows, lambda window: window.piece)]
+
+
 def _windows(path: Path, whole: Features) -> Iterator[Window]:
     for number, audio in enumerate(read_windows(path, None, SECONDS)):
         if audio.duration > SECONDS - 1:
@@ -53,7 +59,7 @@ def gtzan(folder: Path) -> Iterator[Window]:
 
 
 def guitarset(folder: Path) -> Iterator[Window]:
-    """The key is in the take's name, which has no mode; the take here is in the major."""
+    """Yield each take's windows. The key is in its name, which has no mode; the take here is in the major."""
     for path in sorted(folder.glob("*.jams")):
         data = {each["namespace"]: each["data"] for each in json.loads(path.read_text())["annotations"]}
         beats = tuple(Beat(each["time"], each["value"]["position"]) for each in data["beat_position"])
@@ -67,7 +73,7 @@ def guitarset(folder: Path) -> Iterator[Window]:
 
 
 def rendered(folder: Path) -> Iterator[Window]:
-    """One window of each MIDI file, and three of a rare one in three. Keys come from any abc/ folder."""
+    """Yield three windows of each MIDI file, from its tenth second on. Keys come from any abc/ folder."""
     keys = {}
     for book in folder.glob("abc/*.abc"):
         for number, key in re.findall(r"^X: *(\d+).*?^K: *([A-G][#b]?m?)", book.read_text(), re.MULTILINE | re.DOTALL):
@@ -78,8 +84,7 @@ def rendered(folder: Path) -> Iterator[Window]:
             samples, rate = read_audio(path, Span(0, 4 * SECONDS))
             for start in range(SECONDS, 4 * SECONDS, SECONDS):
                 truth = replace(written_rhythm(score, start + SECONDS, start), key=keys.get(path.stem))
-                if truth.bpm and (start == SECONDS or truth.meter == 3):
-                    yield Window(path.name, Audio(samples[start * rate :][: SECONDS * rate], rate), truth)
+                yield Window(path.name, Audio(samples[start * rate :][: SECONDS * rate], rate), truth)
 
 
 def starter(size: int, seed: int) -> Iterator[Window]:
@@ -90,7 +95,7 @@ def starter(size: int, seed: int) -> Iterator[Window]:
 
 
 def noises(seed: int = 0, rate: int = 22_050) -> Iterator[Window]:
-    """Synthetic: hiss, rumble, gusts, and the patter of rain or applause."""
+    """Yield synthetic hiss, rumble, gusts, and the patter of rain or applause."""
     rng, times = np.random.default_rng(seed), np.arange(SECONDS * rate) / rate
     for pole in (0, 0.9, 0.99, 0.999):
         hiss = signal.lfilter([1], [1, -pole], rng.standard_normal(len(times)))
@@ -102,7 +107,7 @@ def noises(seed: int = 0, rate: int = 22_050) -> Iterator[Window]:
 
 
 def clocks(rate: int = 22_050) -> Iterator[Window]:
-    """Synthetic: two clicks that ring for a moment, in turn."""
+    """Yield synthetic clocks, each with two clicks that ring for a moment in turn."""
     ring = np.arange(rate // 10) / rate
     for period in (0.4, 1.0):
         samples = np.zeros((SECONDS + 1) * rate, np.float32)
@@ -114,6 +119,19 @@ def clocks(rate: int = 22_050) -> Iterator[Window]:
         yield Window(f"clock {period}", Audio(samples[: SECONDS * rate], rate), Features())
 
 
+def chimes(seed: int = 0, rate: int = 22_050) -> Iterator[Window]:
+    """Yield synthetic notes of one scale at random times: music with a key but no tempo."""
+    rng, ring = np.random.default_rng(seed), np.arange(3 * rate) / rate
+    for number, count in enumerate((5, 8, 12, 18, 25, 40) * 4):
+        samples = np.zeros((SECONDS + 3) * rate, np.float32)
+        envelope = np.exp(-rng.uniform(1.5, 6) * ring) * -np.expm1(-ring / rng.choice([0.002, 0.03]))
+        for time, degree in zip(rng.uniform(0, SECONDS, count), rng.integers(0, 15, count), strict=True):
+            hertz = 131 * 2 ** (degree // 5 + (0, 2, 4, 7, 9)[degree % 5] / 12)
+            note = sum(np.sin(2 * np.pi * hertz * partial * ring) / partial for partial in (1, 2, 3))
+            samples[round(time * rate) :][: len(ring)] += 0.1 * note * envelope
+        yield Window(f"chimes {number}", Audio(samples[: SECONDS * rate], rate), Features())
+
+
 def synthetic_speech() -> Iterator[Window]:
     with tempfile.TemporaryDirectory() as folder:
         for voice in ("en", "en-us+f3", "de", "es+f1", "fr+m3", "it+f4"):
@@ -122,7 +140,8 @@ def synthetic_speech() -> Iterator[Window]:
 
 
 def unlabelled(folder: Path) -> Iterator[Window]:
-    """The first window of each long enough file."""
-    for path in sorted(folder.glob("*.wav")):
-        if (audio := read_audio(path, Span(0, SECONDS))).duration > SECONDS / 2:
-            yield Window(path.name, audio, Features())
+    """Yield up to three windows of each WAV file in or under a folder, leaving out short ones."""
+    for path in sorted(folder.rglob("*.wav")):
+        for audio in read_windows(path, Span(0, 3 * SECONDS), SECONDS):
+            if audio.duration > SECONDS / 2:
+                yield Window(str(path), audio, Features())

@@ -4,27 +4,81 @@ import numpy as np
 import pytest
 
 from benchmarks import labelled
-from benchmarks.labels import is_right
+from benchmarks.labels import LABELS, hear_pieces, is_right
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.prompts.stated import read_controls
+from intempo.data_contracts.samples import Audio
+from intempo.data_contracts.sources import Span
 from intempo.model.frame_controls import frame_controls
 from intempo.tasks.analysis.confidence import THRESHOLDS
-from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.analysis.extract import analyse, analyze_file
+from intempo.tasks.analysis.hearing import hear_track
+from intempo.tasks.analysis.known import Known
+from intempo.tasks.audio.decoding import read_audio, read_windows
 from tests.helpers import rows_of
 
 
 def test_stated_labels_on_gtzan_meet_their_targets(shared):
-    pairs = [
-        (window.truth, analyse(window.audio, "default").stated) for window in labelled.gtzan(shared / "data/gtzan")
-    ]
-    for name, accuracy, coverage in (("bpm", 0.85, 0.65), ("meter", 0.9, 0.7), ("key", 0.65, 0.5)):
-        known = [(truth, stated) for truth, stated in pairs if getattr(truth, name)]
+    pairs = hear_pieces(labelled.gtzan(shared / "data/gtzan"))
+    for name, accuracy, coverage in (("bpm", 0.85, 0.7), ("meter", 0.97, 0.75), ("key", 0.75, 0.6)):
+        known = [(truth, analysis.stated) for truth, analysis in pairs if getattr(truth, name)]
         right = [is_right(name, truth, stated) for truth, stated in known if getattr(stated, name)]
         assert np.mean(right) >= accuracy
         assert len(right) >= coverage * len(known)
+
+
+@pytest.mark.parametrize(
+    ("name", "truth", "may_be_unstated"),
+    [
+        ("plain", Features(104, 4, Key.parse("C")), ()),
+        ("quiet", Features(104, 4, Key.parse("C")), ()),
+        ("dc-offset", Features(104, 4, Key.parse("C")), ()),
+        ("leading-silence", Features(104, 4, Key.parse("C")), ("key",)),  # only C, Am and F are played
+        ("five-four", Features(150, 5, Key.parse("Ebm")), ("key",)),
+        ("off-beats-80", Features(80, 4, Key.parse("C")), ("bpm", "key")),
+        ("breakbeat-174", Features(174, 4, Key.parse("C")), ("bpm", "key")),
+    ],
+)
+def test_hard_cases_get_the_right_labels_or_none(shared, name, truth, may_be_unstated):
+    stated = Features.from_record(analyze_file(shared / f"cases/audio/{name}.flac", "default"))
+    for label in LABELS:
+        assert is_right(label, truth, stated) or (label in may_be_unstated and not getattr(stated, label))
+    assert stated.beats[0].time >= (6 if name == "leading-silence" else 0)
+
+
+@pytest.mark.parametrize(("name", "pace", "bpm"), [("off-beats-80", "slow", 80), ("breakbeat-174", "fast", 174)])
+def test_a_captions_pace_settles_half_and_double(shared, name, pace, bpm):
+    track = hear_track(read_windows(shared / f"cases/audio/{name}.flac"), Known(pace=pace))
+    stated, _, confidence = track.clip(0, 10)
+    assert stated.bpm == pytest.approx(bpm, rel=0.01)
+    assert confidence["bpm"] < 1
+
+
+@pytest.mark.parametrize("name", ["country.00003", "disco.00000", "jazz.00005"])
+def test_level_offset_and_leading_silence_change_no_label(shared, name):
+    samples, rate = read_audio(shared / f"data/gtzan/{name}.flac", Span(0, 10))
+    plain = analyse(Audio(samples, rate), "default")
+    for changed in (samples * 0.01, samples * 0.3 + 0.5, np.pad(samples, (54_321, 0))):
+        other = hear_track([Audio(changed, rate)]).clip((len(changed) - len(samples)) / rate, 10)
+        assert other.confidence == pytest.approx(plain.confidence, abs=0.03)
+        assert other.estimates.bpm == pytest.approx(plain.estimates.bpm, rel=0.003)
+        assert (other.estimates.meter, other.estimates.key) == (plain.estimates.meter, plain.estimates.key)
+        assert other.estimates.progression == plain.estimates.progression
+
+
+@pytest.mark.parametrize("name", ["country.00003", "disco.00003", "rock.00003"])
+def test_tuning_to_432_hertz_keeps_the_key(shared, name):
+    audio = read_audio(shared / f"data/gtzan/{name}.flac", Span(0, 15))
+    flat = Audio(audio.at_rate(audio.rate * 440 / 432), audio.rate)
+    assert analyse(flat, "default").stated.key == analyse(audio, "default").stated.key is not None
+
+
+def test_music_a_quarter_tone_from_standard_pitch_gets_no_key(shared):
+    audio = read_audio(shared / "data/gtzan/reggae.00003.flac", Span(0, 15))  # already 20 cents flat
+    assert analyse(audio, "default").stated.key == Key.parse("A")
+    assert analyse(Audio(audio.at_rate(audio.rate * 440 / 432), audio.rate), "default").stated.key is None
 
 
 def test_waltzes_are_in_three():

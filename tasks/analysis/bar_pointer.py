@@ -8,13 +8,11 @@ beat is shorter than 14 frames, 14 frames advance in one array operation. The be
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from intempo.data_contracts.features import Beat
 from intempo.data_contracts.samples import Samples
 from intempo.tasks.analysis.beatnet import FRAME_RATE
-
-Scores = NDArray[np.float64]
+from intempo.tasks.analysis.viterbi import Scores
 
 PERIODS = np.arange(round(60 * FRAME_RATE / 215), round(60 * FRAME_RATE / 55) + 1)  # frames in a beat
 _SHORTEST, _LONGEST = int(PERIODS[0]), int(PERIODS[-1])
@@ -22,10 +20,11 @@ _ONSET_PARTS = 16  # the first sixteenth of a beat is where it sounds
 _ONSET_FRAMES = -(-PERIODS // _ONSET_PARTS)
 _TEMPO_STIFFNESS = 100
 _AUDIBLE = 0.05
+_METERS = (2, 3, 4)
 
 
 def _tempo_changes() -> Scores:
-    """Log probabilities, from a row's period to a column's."""
+    """Return the log probability of going from each row's period to each column's."""
     odds = np.exp(-_TEMPO_STIFFNESS * np.abs(PERIODS / PERIODS[:, None] - 1))
     odds[odds <= np.spacing(1)] = 0
     with np.errstate(divide="ignore"):
@@ -40,38 +39,26 @@ class _Path(NamedTuple):
     beats: list[tuple[int, int, int]]  # first frame, frames of its onset, position from 0
 
 
-class Track(NamedTuple):
-    score: float  # the log likelihood of a frame, on average
-    beats: tuple[Beat, ...]
-
-
-def best_tracks(activations: Samples, meters: tuple[int, ...], bonus: Scores | None = None) -> dict[int, Track]:
-    """For each metre. `bonus` is added for every frame, by its beat's period. Empty if nothing sounds like a beat."""
+def decode_beats(activations: Samples) -> tuple[Beat, ...]:
+    """Return the likeliest beats in bars of two, three or four, or none if nothing sounds like a beat."""
     audible = np.flatnonzero((activations >= _AUDIBLE).any(axis=1))
     if not audible.any():
-        return {}
+        return ()
     first = int(audible[0])
     activations = activations[first : audible[-1] + 1]
     scores = _beat_scores(activations)
-    if bonus is not None:
-        starts = np.arange(-_LONGEST, len(activations))[:, None]
-        frames_inside = np.maximum(np.minimum(starts + PERIODS, len(activations)) - np.maximum(starts, 0), 0)
-        scores += (frames_inside * bonus)[:, None]
-
-    def track(path: _Path) -> Track:
-        beats = []
-        for start, onset_frames, position in path.beats:
-            frames = np.arange(max(start, 0), min(start + onset_frames, len(activations)))
-            if len(frames):
-                peak = frames[activations[frames].max(axis=1).argmax()]
-                beats.append(Beat(int(first + peak) / FRAME_RATE, position + 1))
-        return Track(path.score / len(activations), tuple(beats))
-
-    return {meter: track(_best_path(scores, meter)) for meter in meters}
+    best = max((_best_path(scores, meter) for meter in _METERS), key=lambda path: path.score / len(activations))
+    beats = []
+    for start, onset_frames, position in best.beats:
+        frames = np.arange(max(start, 0), min(start + onset_frames, len(activations)))
+        if len(frames):
+            peak = frames[activations[frames].max(axis=1).argmax()]
+            beats.append(Beat(int(first + peak) / FRAME_RATE, position + 1))
+    return tuple(beats)
 
 
 def _beat_scores(activations: Samples) -> Scores:
-    """Log likelihood by start frame, downbeat or not, and period. Row 0 starts _LONGEST frames early."""
+    """Return the log likelihood by start frame, downbeat or not, and period. Row 0 starts _LONGEST frames early."""
     between = (1 - activations.sum(axis=1)) / (_ONSET_PARTS - 1)
     logs = np.log(np.maximum(np.column_stack([activations[:, ::-1], between]), 1e-30)).astype(np.float64)
     sums = np.pad(logs, ((_LONGEST + 1, _LONGEST), (0, 0))).cumsum(axis=0)

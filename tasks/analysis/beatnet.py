@@ -38,7 +38,7 @@ class _Weights(NamedTuple):
 
 
 def activations(spectrum: Samples) -> Samples:
-    """For each 20 ms frame, the probabilities of a beat that is not a downbeat, and of a downbeat."""
+    """Return for each 20 ms frame the probabilities of a beat that is not a downbeat, and of a downbeat."""
     weights = _weights()
     features = np.hstack([spectrum, rises(spectrum)])
     hidden = np.concatenate([_embed(block, weights) for block in _in_blocks(features)])
@@ -67,7 +67,7 @@ def log_spectrum(samples: Samples) -> Samples:
 
 @cache
 def _filterbank() -> Samples:
-    """Triangles of unit area, 24 to the octave from 30 Hz, merged where they share an FFT bin."""
+    """Return triangles of unit area, 24 to the octave from 30 Hz, merged where they share an FFT bin."""
     centres = 440 * 2 ** (np.arange(-100, 130) / 24)
     centres = centres[(centres >= 30) & (centres <= 17_000)]
     corners = np.unique(np.minimum(np.round(centres * 2 * _BINS / SAMPLE_RATE), _BINS - 1))

@@ -49,7 +49,7 @@ def extract_chords(samples: Samples) -> tuple[ChordSpan, ...]:
 
 @cache
 def load_plugin() -> Any:
-    """One for the process: setting it up takes twice as long as analysing a clip."""
+    """Return the process's one instance of the plug-in, whose set-up takes twice as long as analysing a clip."""
     locate_plugin()
     if PLUGIN not in vampyhost.list_plugins():
         raise IntempoError("Chordino is not installed: get the NNLS Chroma Vamp plug-in and set VAMP_PATH to it")
@@ -60,7 +60,7 @@ def load_plugin() -> Any:
 
 
 def locate_plugin() -> None:
-    """The user's own copy on VAMP_PATH comes first. The download is built for Linux on x86-64 alone."""
+    """Add the downloaded plug-in to VAMP_PATH, unless the user has a copy there. It runs on Linux x86-64 alone."""
     folders = [folder for folder in os.environ.get("VAMP_PATH", "").split(os.pathsep) if folder]
     has_own = any(any(Path(folder).glob("nnls-chroma.*")) for folder in folders)
     if not has_own and sys.platform == "linux" and platform.machine() == "x86_64":

@@ -1,5 +1,6 @@
 """All the features of one clip, by recipe."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,12 @@ from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.build import Recipe
 from intempo.tasks.analysis import beatnet, chordino, key
-from intempo.tasks.analysis.bar_pointer import best_tracks
-from intempo.tasks.analysis.confidence import Evidence, judged, weigh
+from intempo.tasks.analysis.bar_pointer import decode_beats
 from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS
-from intempo.tasks.analysis.rhythm import hear_rhythm
-from intempo.tasks.analysis.tonality import hear_pitches, key_evidence
-from intempo.tasks.audio.decoding import read_audio
-
-_SHORTEST_SECONDS = 1.0
+from intempo.tasks.analysis.evidence import SHORTEST_SECONDS
+from intempo.tasks.analysis.hearing import hear_track
+from intempo.tasks.analysis.known import Known
+from intempo.tasks.audio.decoding import read_audio, read_windows
 
 
 def fetch_extractors() -> None:
@@ -29,16 +28,20 @@ def fetch_extractors() -> None:
 
 
 def analyze_file(path: Path, recipe: Recipe) -> dict[str, Any]:
-    """The path with the file's features, or with the `error` that kept it from being read."""
+    """Return the path with the file's features, or with the `error` that kept it from being read."""
     try:
-        audio = read_audio(path)
-        return {"path": str(path), **analyse(audio, recipe, true_rhythm(path, 0, audio.duration)).to_record()}
+        if recipe == "paper" or path.suffix.lower() in MIDI_SUFFIXES:
+            audio = read_audio(path)
+            analysis = analyse(audio, recipe, true_rhythm(path, 0, audio.duration))
+        else:
+            analysis = _as_one_clip(read_windows(path))
     except UnusableAudioError as error:
         return {"path": str(path), "error": error.detail}
+    return {"path": str(path), **analysis.to_record()}
 
 
 def true_rhythm(path: Path, start: float, seconds: float) -> Features | None:
-    """Of a MIDI file, whose beats are written down."""
+    """Return the beats, tempo and metre that a MIDI file writes down, or None for audio."""
     if path.suffix.lower() not in MIDI_SUFFIXES:
         return None
     from intempo.tasks.analysis.midi import written_rhythm
@@ -48,44 +51,34 @@ def true_rhythm(path: Path, start: float, seconds: float) -> Features | None:
 
 
 def extract_features(audio: Audio, recipe: Recipe) -> Features:
-    """The best guess at each feature, however unsure, or nothing for what is not music."""
+    """Return the best guess at each feature, however unsure, or nothing for what is not music."""
     stated, estimates, _ = analyse(audio, recipe)
     return estimates if stated.beats or stated.chords else stated
 
 
 def analyse(audio: Audio, recipe: Recipe, rhythm: Features | None = None) -> Analysis:
-    """A `rhythm` that is known takes the place of the one that is heard."""
-    if audio.is_silent or audio.duration < _SHORTEST_SECONDS:
+    """Label one clip. A `rhythm` that is known takes the place of the one that is heard."""
+    if recipe != "paper":
+        return _as_one_clip([audio], rhythm)
+    if audio.is_silent or audio.duration < SHORTEST_SECONDS:
         return Analysis(Features(), Features(), None)
-    if recipe == "paper":
-        features = _with_rhythm(_as_in_the_paper(audio), rhythm)
-        return Analysis(features, features, None)
-    analysis = weigh(gather_evidence(audio))
-    if not rhythm or not analysis.confidence:
-        return analysis
-    certain = {name: float(bool(getattr(rhythm, name))) for name in ("bpm", "meter", "beats")}
-    return judged(_with_rhythm(analysis.estimates, rhythm), analysis.confidence | certain)
+    features = _as_in_the_paper(audio)
+    if rhythm:
+        features = replace(features, bpm=rhythm.bpm, meter=rhythm.meter, beats=rhythm.beats)
+    return Analysis(features, features, None)
 
 
-def gather_evidence(audio: Audio) -> Evidence:
-    samples = audio.at_rate(beatnet.SAMPLE_RATE)  # Chordino's rate too
-    chords, (tonality, chroma) = chordino.extract_chords(samples), hear_pitches(samples)
-    heard_key, strength = key.extract_key(audio.at_rate(key.SAMPLE_RATE))
-    keys = key_evidence(heard_key, strength or 0, chroma, chords, audio.duration)
-    return Evidence(hear_rhythm(samples), chords, tonality, keys, strength)
+def _as_one_clip(windows: Iterable[Audio], rhythm: Features | None = None) -> Analysis:
+    track = hear_track(windows, Known.of(rhythm or Features()))
+    return track.clip(0, track.duration)
 
 
 def _as_in_the_paper(audio: Audio) -> Features:
     samples = audio.at_rate(beatnet.SAMPLE_RATE)
     heard_key, strength = key.extract_key(audio.at_rate(key.SAMPLE_RATE))
     features = Features(key=heard_key, key_strength=strength, chords=chordino.extract_chords(samples))
-    tracks = best_tracks(beatnet.activations(beatnet.log_spectrum(samples)), (2, 3, 4))
-    beats = max(tracks.values(), key=lambda track: track.score).beats if tracks else ()
+    beats = decode_beats(beatnet.activations(beatnet.log_spectrum(samples)))
     if len(beats) < 2:
         return features
     bpm = round(float(np.mean(60 / np.diff([beat.time for beat in beats]))), 2)
     return replace(features, bpm=bpm, meter=max(beat.position for beat in beats), beats=beats)
-
-
-def _with_rhythm(features: Features, rhythm: Features | None) -> Features:
-    return replace(features, bpm=rhythm.bpm, meter=rhythm.meter, beats=rhythm.beats) if rhythm else features

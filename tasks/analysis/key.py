@@ -1,7 +1,4 @@
-"""The key, from Essentia's KeyExtractor with its default settings."""
-
-from functools import cache
-from typing import Any
+"""The paper's key, from Essentia's KeyExtractor with its default settings."""
 
 import numpy as np
 
@@ -12,19 +9,13 @@ SAMPLE_RATE = 44_100
 
 
 def extract_key(samples: Samples) -> tuple[Key | None, float | None]:
-    """The key, and how well the clip correlates with that key's profile."""
-    extractor = _algorithm()("KeyExtractor")
-    extractor.__configure__(sampleRate=float(SAMPLE_RATE))
-    tonic, mode, strength = extractor.__compute__(np.ascontiguousarray(samples, np.float32))
-    if not strength > 0:  # no pitched sound at all
-        return None, None
-    return Key.parse(f"{tonic} {mode}"), round(strength, 4)
-
-
-@cache
-def _algorithm() -> Any:
-    """The class under those of `essentia.standard`, which takes most of a second to build them all."""
+    """Return the key, and how well the clip correlates with that key's profile."""
     import essentia
 
     essentia.log.infoActive = essentia.log.warningActive = False
-    return essentia._essentia.Algorithm
+    from essentia.standard import KeyExtractor  # takes half a second, which only the paper's recipe should pay
+
+    tonic, mode, strength = KeyExtractor(sampleRate=SAMPLE_RATE)(np.ascontiguousarray(samples, np.float32))
+    if not strength > 0:  # no pitched sound at all
+        return None, None
+    return Key.parse(f"{tonic} {mode}"), round(strength, 4)

@@ -1,93 +1,79 @@
-"""The default recipe's beats, tempo and metre: BeatNet, steered by how the sound repeats, with its evidence."""
+"""A track's beats and bars, heard or given, with the evidence that they are right."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
 
 from intempo.data_contracts.features import Beat
-from intempo.data_contracts.samples import Samples
-from intempo.tasks.analysis import beatnet
-from intempo.tasks.analysis.bar_pointer import PERIODS, Scores, Track, best_tracks
+from intempo.tasks.analysis import bars, tempo
+from intempo.tasks.analysis.beatnet import FRAME_RATE
+from intempo.tasks.analysis.beats import beat_fit, track_beats
+from intempo.tasks.analysis.evidence import Evidence
+from intempo.tasks.analysis.known import METERS, Known
+from intempo.tasks.analysis.viterbi import Indices, Scores, split_at
 
-# Each is a bonus for every frame of a path, in nats.
-_FOR_REPEATING = 0.3
-_FOR_A_USUAL_TEMPO = 0.2
-_USUAL_BPM = 110
-_FRAMES_AT_ONCE, _LAGS = 1024, 480
 _LEAST_BEATS = 4
-_BANDS_IN_A_GROUP = 17
 
 
-class Rhythm(NamedTuple):
-    tracks: dict[int, Track]  # by beats in a bar
-    pulse_evidence: list[float]
-    triple_evidence: list[float]  # for three beats in a bar, against four
+class Pulse(NamedTuple):
+    times: list[float]  # of the beats, from the start of the recording
+    frames: Indices
+    beat_evidence: Scores  # by cell: how strongly the sound repeats, and how strongly the network hears the beats
+    tempo_chances: Scores  # by cell: that no other tempo is the right one, if there is a pulse at all
 
 
-def hear_rhythm(samples: Samples) -> Rhythm | None:
-    spectrum = beatnet.log_spectrum(samples)
-    rises = beatnet.rises(spectrum)
-    repetition = _autocorrelation(uniform_filter1d(rises, 2, axis=0))
-    salience = np.mean([_near(repetition, PERIODS * beats, 0.4 * beats) for beats in (1, 2, 4)], axis=0)
-    bonus = _FOR_REPEATING * (salience - salience.max()) / max(salience.max(), 0.03)
-    bonus -= _FOR_A_USUAL_TEMPO * np.log2(60 * beatnet.FRAME_RATE / PERIODS / _USUAL_BPM) ** 2
-    tracks = best_tracks(beatnet.activations(spectrum), (3, 4), bonus)
-    if not tracks or min(len(track.beats) for track in tracks.values()) < _LEAST_BEATS:
-        return None
+class Bars(NamedTuple):
+    beats: tuple[Beat, ...]
+    meters: Indices  # by beat, and 0 for none
+    chances: Scores  # that each beat's metre is right, if the beats are
 
-    best = max(tracks.values(), key=lambda track: track.score)
-    period = 60 * beatnet.FRAME_RATE / steady_tempo(best.beats)
-    recurrence = _near(repetition, period * np.array([2, 3, 4]), 1.0).max()
-    onsets = _onsets_by_beat(rises, best.beats)
-    figures, accents = _likeness(onsets), _likeness(onsets[:, 0])
-    return Rhythm(
-        tracks,
-        [best.score, float(np.log(max(recurrence, 0.01)))],
-        [
-            tracks[3].score - tracks[4].score,
-            accents[3] + accents[6] - accents[4] - accents[8],
-            figures[3] - (figures[2] + figures[4]) / 2,
-        ],
+
+def find_pulse(evidence: Evidence, known: Known) -> Pulse:
+    count = len(evidence.windows)
+    if known.beats:
+        times = [beat.time for beat in known.beats]
+        frames = ((np.array(times) - evidence.origin) * FRAME_RATE).round().clip(0, len(evidence.sounding) - 1)
+        return Pulse(times, frames.astype(np.intp), np.zeros((count, 2)), np.ones(count))
+    pulses = tempo.hear_pulses(evidence)
+    tempi, chances = (
+        (np.full(count, known.bpm), np.ones(count)) if known.bpm else tempo.follow_tempo(pulses, known.pace)
     )
+    frames = track_beats(evidence, tempi)
+    frames = frames if len(frames) >= _LEAST_BEATS else frames[:0]
+    recurrence = np.array([np.interp(bpm, tempo.TEMPI, row) for bpm, row in zip(tempi, pulses.recurrence, strict=True)])
+    strengths, bass_shares = beat_fit(evidence, frames)
+    if not known.bpm and not known.pace:  # bass that falls mostly between the beats may mark those of twice the tempo
+        chances *= np.minimum(2 * bass_shares, 1)
+    beat_evidence = np.column_stack([np.log(recurrence.clip(0.01)), strengths])
+    times = (evidence.origin + frames / FRAME_RATE).round(3).tolist()
+    return Pulse(times, frames, beat_evidence, chances)
 
 
-def steady_tempo(beats: tuple[Beat, ...]) -> float:
-    """A stray beat at either end does not move it."""
-    intervals = np.diff([beat.time for beat in beats])
-    typical = np.sort(intervals)[len(intervals) // 2]
-    return round(float(60 / intervals[np.abs(intervals / typical - 1) < 0.15].mean()), 2)
+def find_bars(evidence: Evidence, pulse: Pulse, known: Known) -> Bars:
+    count = len(pulse.times)
+    meters, chances = np.full(count, known.meter or 0), np.ones(count)
+    if has_bars(known):
+        return Bars(known.beats, meters if known.meter else _bar_lengths(known.beats), chances)
+    if count < 2:
+        return Bars(tuple(Beat(time, 1) for time in pulse.times), meters, chances)
+    accents = bars.hear_accents(evidence, pulse.frames)
+    if not known.meter:
+        meters, chances = bars.find_meters(accents)
+    positions = [bars.count_bars(accents.downbeat[each], meters[each.start]) for each in split_at(np.diff(meters) != 0)]
+    return Bars(tuple(map(Beat, pulse.times, np.concatenate(positions).tolist())), meters, chances)
 
 
-def _autocorrelation(bands: Samples) -> Scores:
-    sums, counts = np.zeros((2, _LAGS))
-    for start in range(0, len(bands), _FRAMES_AT_ONCE):
-        block = bands[start : start + _FRAMES_AT_ONCE]
-        size = fft.next_fast_len(len(block) + _LAGS, real=True)
-        power = np.square(np.abs(fft.rfft(block - block.mean(axis=0), size, axis=0))).sum(axis=1)
-        sums += fft.irfft(power, size)[:_LAGS]
-        counts += np.maximum(len(block) - np.arange(_LAGS), len(block) / 3)
-    return sums / counts / max(sums[0] / counts[0], 1e-9)
+def has_bars(known: Known) -> bool:
+    """Return whether the given beats come with their places in the bar."""
+    return bool(known.beats) and all(beat.position for beat in known.beats)
 
 
-def _near(curve: Scores, places: np.ndarray, reach: float) -> Scores:
-    return np.interp(places[:, None] + np.linspace(-reach, reach, 5), np.arange(len(curve)), curve).max(axis=1)
-
-
-def _onsets_by_beat(rises: Samples, beats: tuple[Beat, ...]) -> Scores:
-    """By beat, quarter of a beat, and broad band."""
-    sums = np.add.reduceat(rises, np.arange(0, rises.shape[1], _BANDS_IN_A_GROUP), axis=1).cumsum(axis=0, dtype=float)
-    frames = [beat.time * beatnet.FRAME_RATE - 2 for beat in beats]  # a little early, to take in the attack
-    edges = np.interp(np.arange(4 * len(beats) - 3) / 4, np.arange(len(beats)), frames)
-    return np.diff(sums[edges.round().astype(int).clip(0)], axis=0).reshape(len(beats) - 1, 4, -1)
-
-
-def _likeness(by_beat: Scores) -> dict[int, float]:
-    """The correlation between beats, by how far apart they are."""
-    centred, count = by_beat - by_beat.mean(axis=0), len(by_beat)
-    variance = max(float(np.square(centred).sum()), 1e-9) / count
-    return {
-        apart: float((centred[apart:] * centred[:-apart]).sum()) / max(count - apart, count / 2) / variance
-        for apart in (2, 3, 4, 6, 8)
-    }
+def _bar_lengths(beats: tuple[Beat, ...]) -> Indices:
+    """Return the length of each beat's bar. The last, which may be cut short, is taken to be like the one before."""
+    lengths = np.zeros(len(beats), np.intp)
+    start = 0
+    for index, (before, beat) in enumerate(pairwise(beats), 1):
+        if beat.position <= before.position:
+            lengths[start:], start = before.position if before.position in METERS else 0, index
+    return lengths

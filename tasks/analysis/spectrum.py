@@ -16,8 +16,8 @@ _FRAMES_AT_ONCE = 16
 _WINDOW = np.hanning(BLOCK + 1)[:-1].astype(np.float32)
 
 
-def spectra(samples: Samples, every: int = 1) -> Iterator[Spectra]:
-    """A row for the block that starts at each step, as a Vamp host would make it, a few at a time."""
-    frames = sliding_window_view(np.pad(samples, (0, BLOCK)), BLOCK)[: len(samples) : STEP * every]
+def spectra(samples: Samples, step: int = STEP) -> Iterator[Spectra]:
+    """Yield the spectrum of the block that starts at each step, as a Vamp host would make it, a few at a time."""
+    frames = sliding_window_view(np.pad(samples, (0, BLOCK)), BLOCK)[: len(samples) : step]
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
         yield fft.rfft(frames[start : start + _FRAMES_AT_ONCE] * _WINDOW)[:, : BLOCK // 2]

@@ -1,48 +1,62 @@
-"""How much of a clip lies on a scale of semitones, and the evidence for each key."""
+"""The key at each cell of a track, from its pitch classes and its chords."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.special import softmax
 
-from intempo.data_contracts.features import ChordSpan
-from intempo.data_contracts.keys import KEYS, Key
-from intempo.data_contracts.samples import Samples
-from intempo.tasks.analysis.bar_pointer import Scores
-from intempo.tasks.analysis.spectrum import BLOCK, SAMPLE_RATE, spectra
+from intempo.data_contracts.keys import KEYS
+from intempo.tasks.analysis.beatnet import FRAME_RATE
+from intempo.tasks.analysis.confidence import WEIGHTS
+from intempo.tasks.analysis.evidence import Evidence
+from intempo.tasks.analysis.pitches import PITCH_RATE
+from intempo.tasks.analysis.viterbi import Scores, steady_stretches
 
-_HERTZ = np.arange(1, 2000) * SAMPLE_RATE / BLOCK
-_PITCHES = 69 + 12 * np.log2(_HERTZ / 440)
-_TURNS = np.exp(2j * np.pi * _PITCHES) * ((_HERTZ > 200) & (_HERTZ < 2000))
-_REGISTERS = [(lowest < _PITCHES) & (lowest + 24 > _PITCHES) for lowest in (51.5, 75.5)]  # above the bass
-_FLOOR_BINS = 41
 _SCALES = np.array([np.bincount(key.scale, minlength=12) for key in KEYS])
+_TRIADS = np.array([np.bincount(key.scale[:5:2], minlength=12) for key in KEYS])
+_TONICS = np.array([key.tonic for key in KEYS])
+_IS_MINOR = np.array([key.mode == "minor" for key in KEYS])
+_KEY_CHANGE_COST = 20
+_HALF_TRUSTED_CELLS = 1
 
 
-def hear_pitches(samples: Samples) -> tuple[float, Scores]:
-    """The share of the spectrum that is peaks a whole number of semitones apart, and each pitch class's share.
+class HeardKey(NamedTuple):
+    key: int | None  # its place in KEYS
+    strength: float | None
+    chance: float
 
-    Speech glides and noise has no peaks, so the first is near zero for both.
+
+def key_evidence(evidence: Evidence) -> Scores:
+    """Return the evidence by cell, key and feature.
+
+    The features are the shares of the sound in the key's scale and in its triad, the time that chords spend
+    on its tonic and on its dominant, and its mode.
     """
-    level, peaks = np.zeros((2, len(_HERTZ)))
-    for block in spectra(samples, every=2):
-        magnitudes = np.abs(block[:, 1 : 1 + len(_HERTZ)])
-        above = _above_floor(magnitudes)
-        level += magnitudes.sum(axis=0)
-        peaks += np.sqrt(above / (above.sum(axis=1, keepdims=True) + 1e-9)).sum(axis=0)
-    tonality = abs(_above_floor(level) @ _TURNS) / max(level @ np.abs(_TURNS), 1e-9)
-    tuned = _PITCHES - np.angle(np.square(peaks) @ _TURNS) / (2 * np.pi)
-    weights = np.square(peaks * np.cos(np.pi * tuned))
-    weights = np.mean([weights * each / max(weights @ each, 1e-9) for each in _REGISTERS], axis=0)
-    return float(tonality), np.bincount(np.round(tuned).astype(int) % 12, weights, 12).astype(float)
+    chroma = evidence.by_cell(evidence.chroma, PITCH_RATE)
+    chords = np.zeros((len(evidence.chroma), 2, 12), bool)  # by major or minor, and root
+    for start, end, chord in evidence.chords:
+        rows = slice(*(max(round(time * PITCH_RATE), 0) for time in (start, end)))
+        chords[rows, int((chord.root + 3) % 12 in chord.pitch_classes), chord.root] = True
+    shares = evidence.by_cell(chords, PITCH_RATE)
+    tonics, dominants = shares.sum(axis=1)[:, _TONICS], shares[:, 0, (_TONICS + 7) % 12]
+    features = np.broadcast_arrays(chroma @ _SCALES.T, chroma @ _TRIADS.T, tonics, dominants, _IS_MINOR)
+    return np.stack(features, axis=2) * evidence.by_cell(evidence.sounding, FRAME_RATE)[:, None, None]
 
 
-def _above_floor(magnitudes: np.ndarray) -> np.ndarray:
-    return np.maximum(magnitudes - uniform_filter1d(magnitudes, _FLOOR_BINS), 0)
+def pooled(by_cell: Scores, sounding: Scores) -> Scores:
+    """Average some cells' evidence for each key, trusting a few cells less than many."""
+    return by_cell.sum(axis=0) / (sounding.sum() + _HALF_TRUSTED_CELLS)
 
 
-def key_evidence(
-    heard: Key | None, strength: float, chroma: Scores, chords: tuple[ChordSpan, ...], seconds: float
-) -> Scores:
-    """For each key: Essentia's vote, the time that chords spend on its tonic, its scale's share, and its mode."""
-    roots = np.bincount([span.chord.root for span in chords], [span.end - span.start for span in chords], 12) / seconds
-    votes = [(strength * (key == heard), roots[key.tonic], key.mode == "minor") for key in KEYS]
-    return np.column_stack([votes, _SCALES @ chroma])
+def find_keys(evidence: Evidence) -> list[HeardKey]:
+    by_cell, weights = key_evidence(evidence), np.array(WEIGHTS["key"])
+    chroma, sounding = evidence.by_cell(evidence.chroma, PITCH_RATE), evidence.by_cell(evidence.sounding, FRAME_RATE)
+    keys = []
+    for stretch in steady_stretches(by_cell @ weights, _KEY_CHANGE_COST):
+        likelihood, total = softmax(pooled(by_cell[stretch], sounding[stretch]) @ weights), chroma[stretch].sum(axis=0)
+        best, heard = int(likelihood.argmax()), HeardKey(None, None, 0.0)
+        if np.ptp(total):
+            strength = np.corrcoef(total, _SCALES[best] + _TRIADS[best])[0, 1]
+            heard = HeardKey(best, round(float(strength), 4), float(likelihood[best]))
+        keys += [heard] * len(by_cell[stretch])
+    return keys
