@@ -9,7 +9,8 @@ from intempo.data_contracts.features import Features
 
 PITCH_SHIFTS = (-3, -2, -1, 1, 2, 3)
 TEMPO_CHANGES = 4
-VARIANTS_PER_CLIP = len(PITCH_SHIFTS) + TEMPO_CHANGES + 1
+PAPER_VARIANTS = len(PITCH_SHIFTS) + TEMPO_CHANGES + 1
+MILD_VARIANTS = 3
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Ramp:
     end: float | None = None  # None: until the clip ends
 
     def corners(self, floor: float, duration: float) -> tuple[tuple[float, float], tuple[float, float]]:
-        """The two times between which the gain moves in a straight line, and the gain at each."""
+        """Return the two times between which the gain moves in a straight line, and the gain at each."""
         return (self.start, self.end or duration), (floor, 1.0) if self.rising else (1.0, floor)
 
 
@@ -55,7 +56,7 @@ class Augmentation:
 
 
 def draw_variants(duration: float, rng: Random) -> list[Augmentation]:
-    """The paper's eleven: every shift within 3 semitones, four tempi 5 to 25% off, and one ramp."""
+    """Draw the paper's eleven variants: every shift within 3 semitones, four tempi 5 to 25% off, and one ramp."""
     rates = [round(1 + rng.choice((-1, 1)) * rng.uniform(0.05, 0.25), 4) for _ in range(TEMPO_CHANGES)]
     turn = round(duration * rng.uniform(0.3, 0.7), 1)  # near enough to the middle to be called "midway"
     rising = rng.random() < 0.5
@@ -65,3 +66,9 @@ def draw_variants(duration: float, rng: Random) -> list[Augmentation]:
         *(Augmentation("tempo", rate) for rate in rates),
         Augmentation("volume", round(rng.uniform(0.1, 0.5), 3), ramp),
     ]
+
+
+def draw_mild_variants(rng: Random) -> list[Augmentation]:
+    """Draw variants that stretching barely harms: a semitone down, a semitone up, and a tempo 4 to 8% off."""
+    rate = round(1 + rng.choice((-1, 1)) * rng.uniform(0.04, 0.08), 4)
+    return [Augmentation("pitch", -1), Augmentation("pitch", 1), Augmentation("tempo", rate)]

@@ -16,6 +16,7 @@ EDITION_SCHEMA = pa.schema(
         ("sources", pa.list_(pa.string())),
         ("captions", pa.list_(pa.string())),
         ("places", pa.int32()),
+        ("group", pa.string()),
     ]
 )
 
@@ -31,3 +32,4 @@ class Edition:
     sources: list[str]  # those that have it in the published dataset
     captions: list[str]  # a digest of each one's caption
     places: int  # how many places in a held-out split it was given
+    group: str = ""  # as the table last had it

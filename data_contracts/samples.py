@@ -1,4 +1,4 @@
-"""Audio in memory: mono float32."""
+"""Audio in memory, as float32: mono samples, or where a name says so, channels by samples."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 
 PEAK_CEILING = 0.99
-_SILENT_PEAK = 1e-3  # -60 dBFS
+SILENT_PEAK = 1e-3  # -60 dBFS
 
 
 class Audio(NamedTuple):
@@ -18,19 +18,19 @@ class Audio(NamedTuple):
 
     @property
     def duration(self) -> float:
-        return len(self.samples) / self.rate
+        return self.samples.shape[-1] / self.rate
 
     @property
     def is_silent(self) -> bool:
         # Half the range, not the peak, so that a constant offset is silence too.
-        return not len(self.samples) or bool(np.ptp(self.samples) / 2 < _SILENT_PEAK)
+        return not len(self.samples) or bool(np.ptp(self.samples) / 2 < SILENT_PEAK)
 
     def at_rate(self, rate: float) -> Samples:
         return resampled(self.samples, self.rate, rate)
 
 
 def resampled(samples: Samples, rate: float, new_rate: float) -> Samples:
-    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
+    return samples if rate == new_rate else np.ascontiguousarray(soxr.resample(samples.T, rate, new_rate).T)
 
 
 def below_ceiling(samples: Samples, ceiling: float = PEAK_CEILING) -> Samples:

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from intempo.data_contracts.manifest import FORMAT_VERSION
+from intempo.data_contracts.sources import CREDITS, LABELS
 
 _BEAT = pa.struct([("time", pa.float64()), ("position", pa.int32())])
 _CHORD = pa.struct([("start", pa.float64()), ("end", pa.float64()), ("label", pa.string())])
@@ -30,7 +31,10 @@ CLIP_SCHEMA = pa.schema(
         ("volume_ramp", pa.struct([("rising", pa.bool_()), ("start", pa.float64()), ("end", pa.float64())])),
         *_FEATURES,
         ("estimates", pa.struct(_FEATURES)),
-        ("confidence", pa.struct([(name, pa.float64()) for name in ("bpm", "beats", "meter", "key", "chords")])),
+        ("confidence", pa.struct([(name, pa.float64()) for name in LABELS])),
+        ("label_sources", pa.struct([(name, pa.string()) for name in LABELS])),
+        ("channels", pa.int32()),
+        ("tags", pa.list_(pa.string())),
     ]
 )
 
@@ -45,7 +49,13 @@ TEXT_SCHEMA = pa.schema(
         ("control_sentences", pa.struct([(topic, pa.string()) for topic in SENTENCE_TOPICS])),
         ("low_quality", pa.bool_()),
         ("is_audioset_eval", pa.bool_()),
+        *((name, pa.string()) for name in (*CREDITS, "group")),
     ]
 )
 
 ROW_SCHEMA = pa.schema([*TEXT_SCHEMA, *CLIP_SCHEMA], metadata={"intempo.format_version": str(FORMAT_VERSION)})
+_ADDED_IN_FORMAT_2 = {"label_sources", "channels", "tags", "group", *CREDITS}
+
+
+def row_schema(format_version: int) -> pa.Schema:
+    return pa.schema([each for each in ROW_SCHEMA if format_version > 1 or each.name not in _ADDED_IN_FORMAT_2])

@@ -1,12 +1,18 @@
 """A row of the captions table, on its way to becoming clips or a rejection."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from intempo.data_contracts.chords import Chord
+from intempo.data_contracts.features import Features
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")  # from the least held out to the most
 
+CREDITS = ("artist", "title", "license", "lyrics")
+LABELS = ("bpm", "beats", "meter", "key", "chords")
 MAX_CAPTION_CHARACTERS = 10_000
 
 
@@ -15,13 +21,30 @@ class Span(NamedTuple):
     end: float
 
 
-class Clip(NamedTuple):
-    """One audible window of a source."""
+class Sound(NamedTuple):
+    """What decoding a source once has shown."""
 
-    number: int
-    start: float
-    duration: float
-    samples_digest: str
+    rate: int
+    length: int  # in samples
+    audible_seconds: float
+    power: float  # the mean square of its audible part
+    digests: tuple[str, ...]  # of each audible ten seconds of its mono mix
+    stereo_digest: str
+    tags: dict[str, str]
+    damage: str | None  # what could not be decoded
+
+
+@dataclass(frozen=True)
+class OwnerLabels:
+    """What a source's owner says of its music. Times count from the start of the source."""
+
+    features: Features = field(default_factory=Features)
+    progression: tuple[Chord, ...] = ()  # chords that came without times
+    pace: Literal["slow", "fast"] | None = None
+    origins: dict[str, str] = field(default_factory=dict)  # for each label: table, file, score, caption or tags
+
+
+NO_LABELS = OwnerLabels()
 
 
 @dataclass(frozen=True)
@@ -37,15 +60,18 @@ class Source:
     id: str
     row: int  # where the table has it
     file: str  # as the table names it
-    caption: str
+    caption: str  # empty if one is to be written
     span: Span | None = None
     is_audioset_eval: bool | None = None
+    labels: OwnerLabels = NO_LABELS
+    credits: Mapping[str, str] = field(default_factory=dict)  # any of CREDITS
+    group: str = ""  # sources of one group share a split
+    split: Split | None = None  # that the table asks for
     path: Path | None = None  # once found
     identity: str = ""  # changes with the file's content
-    clips: tuple[Clip, ...] = ()  # once decoded
+    sound: Sound | None = None  # once decoded
     signature: str = ""  # a digest of its exact sound
     fingerprint: bytes = b""
-    damage: str | None = None  # what could not be decoded
     low_quality: bool = False  # once filtered
 
     def rejected(self, reason: str, detail: str) -> Rejection:

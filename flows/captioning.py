@@ -1,21 +1,24 @@
 """Appendix F of the Mustango paper: excerpts, tags, captions, and control sentences."""
 
-from dataclasses import asdict, dataclass
+from contextlib import nullcontext
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
+from intempo.data_contracts.prompts.correcting import corrected
 from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics, full_stop
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.settings.evaluation import CaptionSettings
 from intempo.data_contracts.settings.parameters import CaptionParameters
 from intempo.data_contracts.sources import Rejection
+from intempo.tasks.analysis.downloads import MUSICNN_WEIGHTS
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.captioning.excerpts import study_track
-from intempo.tasks.captioning.writing import load_tagger, write_captions
+from intempo.tasks.captioning.writing import ask_for_captions, plain_caption
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.language.language_model import LanguageModel
 from intempo.tasks.musicbench.clips import audio_name
@@ -27,100 +30,75 @@ from intempo.tasks.storage.locks import claimed
 from intempo.tasks.storage.outputs import FolderOutputs
 from intempo.tasks.storage.remembering import remembered
 
-_REVISION = 2  # raise when a track would be studied otherwise
+_REVISION = 3  # raise when a track would be studied otherwise
 _TABLES = ("prompts_none.jsonl", "prompts_all.jsonl", "prompts_mix.jsonl", "rejected.jsonl")
-
-
-@dataclass(frozen=True)
-class CaptionedTrack:
-    name: str
-    excerpt: Path
-    study: dict[str, Any]
-    caption: str
-    writer: str
-
-
-def caption_tracks(
-    runner: Runner, audio: Path, work: Path, settings: CaptionSettings
-) -> tuple[list[CaptionedTrack], list[Rejection]]:
-    """Caption every track in a folder. `work` keeps the studies, so each track is studied once."""
-    folder = AudioFolder(audio)
-    paths = {name: folder.root / name for name in folder.tracks}
-    if not paths:
-        raise InputError(f"{audio} holds no audio files")
-    keys = {name: digest(_REVISION, name, folder.identity(path), settings.seed) for name, path in paths.items()}
-    excerpts = {name: work / "excerpts" / f"{key}.flac" for name, key in keys.items()}
-    fetch_extractors()
-    with Memo(work / "captions.sqlite") as memo:
-        files = {name: (key, (paths[name], name, excerpts[name])) for name, key in keys.items()}
-        for name, key in keys.items():
-            if not excerpts[name].exists() and "reason" not in (memo.get(key) or ("reason",)):
-                memo.put(key, None)
-        studies = remembered(runner, memo, "study", files, partial(_study, settings.seed), most=1)
-        usable = {name: study for name, study in studies.items() if "reason" not in study}
-        if settings.tagger:
-            tags = runner.run("tag", audio, _tags, runner, [excerpts[name] for name in usable], settings.tagger, memo)
-            usable = {
-                name: study | {"model_tags": each} for (name, study), each in zip(usable.items(), tags, strict=True)
-            }
-    rejections = [
-        Rejection(name, row, **study) for row, (name, study) in enumerate(studies.items(), 1) if name not in usable
-    ]
-    if not usable:
-        raise InputError(f"no file in {audio} is usable: {rejections[0].detail}")
-    captions = runner.run("write captions", audio, write_captions, list(usable.values()), settings.llm)
-    tracks = [
-        CaptionedTrack(name, excerpts[name], usable[name], *each) for name, each in zip(usable, captions, strict=True)
-    ]
-    return tracks, rejections
-
-
-def _study(seed: int, track: tuple[Path, str, Path]) -> dict[str, Any]:
-    path, name, excerpt = track
-    study, flac = study_track(path, name, seed)
-    if flac:
-        write_atomically(excerpt, flac)
-    return study
-
-
-def _tags(runner: Runner, excerpts: list[Path], tagger: str, memo: Memo) -> list[list[str]]:
-    keys = {path: digest(path.name, tagger) for path in excerpts}
-    if untagged := [path for path, key in keys.items() if memo.get(key) is None]:
-        tag = load_tagger(tagger)
-        with runner.progress("tag", len(untagged), "track") as advance:
-            for path in untagged:
-                memo.put(keys[path], tag(path))
-                advance(1)
-    return [memo.get(key) for key in keys.values()]
 
 
 def caption_music(runner: Runner, parameters: CaptionParameters) -> dict[str, Any]:
     settings, overwrite = parameters.settings_of(CaptionSettings), parameters.overwrite
     audio, out = location(parameters.audio), location(parameters.out)
-    FolderOutputs(out, overwrite).check(
-        [*_TABLES, *(f"audio/{_excerpt_file(name)}" for name in AudioFolder(audio).tracks)]
-    )
-    if settings.llm:
-        with LanguageModel(settings.llm) as model:
+    if not (folder := runner.run("list sources", audio, AudioFolder, audio)).tracks:
+        raise InputError(f"{audio} holds no audio files")
+    FolderOutputs(out, overwrite).check([*_TABLES, *(f"audio/{_excerpt_file(name)}" for name in folder.tracks)])
+    with (
+        LanguageModel(settings.llm) if settings.llm else nullcontext() as model,
+        claimed(out, ".intempo-captions", "captioning", overwrite) as (local, work),
+    ):
+        if model:
             model.check_key()
-    with claimed(out, ".intempo-captions", "captioning", overwrite) as (local, work):
-        tracks, rejections = caption_tracks(runner, audio, work, settings)
-        files: dict[str, str | Path] = {}
-        tables: dict[str, list[dict[str, Any]]] = {"none": [], "all": [], "mix": []}
-        for track in tracks:
-            file = _excerpt_file(track.name)
-            files[f"audio/{file}"] = track.excerpt
-            rng = rng_for(settings.seed, track.name, "captions")
-            sentences = control_sentences(controls_of(Features.from_record(track.study["features"]), None, rng), rng)
-            mix = draw_topics(list(sentences), BuildSettings().sentence_weights, rng)
-            for version, topics in (("none", []), ("all", list(sentences)), ("mix", mix)):
-                prompt = " ".join([full_stop(track.caption), *(sentences[topic] for topic in topics)])
-                origin = {"track": track.name, "track_offset": track.study["start"], "writer": track.writer}
-                tables[version].append({"file": file, "prompt": prompt, **origin, **track.study["features"]})
-        for name, rows in zip(_TABLES, [*tables.values(), [*map(asdict, rejections)]], strict=True):
-            files[name] = json_lines(rows)
+        studies, excerpts = _study_tracks(runner, folder, work, settings)
+        rejections = [Rejection(n, row, **s) for row, (n, s) in enumerate(studies.items(), 1) if "reason" in s]
+        if not (usable := {name: study for name, study in studies.items() if "reason" not in study}):
+            raise InputError(f"no file in {audio} is usable: {rejections[0].detail}")
+        tables = runner.run(
+            "write captions", f"of {len(usable):,} tracks", _prompt_tables, usable, model, settings.seed
+        )
+        files: dict[str, str | Path] = {f"audio/{_excerpt_file(name)}": excerpts[name] for name in usable}
+        files |= zip(_TABLES, map(json_lines, [*tables, map(asdict, rejections)]), strict=True)
         FolderOutputs(local, overwrite).write(files).report(runner.note)
-    return {"clips": len(tracks), "rejected": len(rejections), "out": str(out.absolute())}
+    return {"clips": len(usable), "rejected": len(rejections), "out": str(out.absolute())}
+
+
+def _study_tracks(
+    runner: Runner, folder: AudioFolder, work: Path, settings: CaptionSettings
+) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Return each track's study and the path of its excerpt. `work` keeps both, so a track is studied once."""
+    fetch_extractors()
+    MUSICNN_WEIGHTS.folder()
+    files = {}
+    with Memo(work / "captions.sqlite") as memo:
+        for name in folder.tracks:
+            key = digest(_REVISION, name, folder.identity(folder.root / name), settings.seed, settings.tagger)
+            files[name] = key, (folder.root / name, name, excerpt := work / "excerpts" / f"{key}.flac")
+            if "tags" in (memo.get(key) or ()) and not excerpt.exists():
+                memo.put(key, None)
+        studies = remembered(runner, memo, "features", files, partial(_study, settings), most=1)
+    return studies, {name: track[2] for name, (_, track) in files.items()}
+
+
+def _study(settings: CaptionSettings, track: tuple[Path, str, Path]) -> dict[str, Any]:
+    path, name, excerpt = track
+    study, flac = study_track(path, name, settings.seed, settings.tagger)
+    if flac:
+        write_atomically(excerpt, flac)
+    return study
+
+
+def _prompt_tables(studies: dict[str, Any], model: LanguageModel | None, seed: int) -> list[list[dict[str, Any]]]:
+    """Return the prompts with no control sentences, with all of them, and with a mix."""
+    tags = [study["tags"] for study in studies.values()]
+    replies = ask_for_captions(model, tags) if model else [None] * len(tags)
+    tables: list[list[dict[str, Any]]] = [[], [], []]
+    for (name, study), reply in zip(studies.items(), replies, strict=True):
+        features, rng = Features.from_record(study["features"]), rng_for(seed, name, "captions")
+        caption = corrected(reply, features) if reply else plain_caption(study["tags"], features, rng)
+        sentences = control_sentences(controls_of(features, None, rng), rng)
+        mix = draw_topics(list(sentences), BuildSettings().sentence_weights, rng)
+        origin = {"track": name, "track_offset": study["start"], "writer": "llm" if reply else "rules"}
+        for table, topics in zip(tables, ([], list(sentences), mix), strict=True):
+            prompt = " ".join([full_stop(caption), *(sentences[topic] for topic in topics)])
+            table.append({"file": _excerpt_file(name), "prompt": prompt, **origin, **study["features"]})
+    return tables
 
 
 def _excerpt_file(track: str) -> str:

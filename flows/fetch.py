@@ -115,7 +115,7 @@ def _reason_to_stop(setbacks: list[Outcome]) -> str | None:
 
 
 def _wanted_clips(captions: Path) -> dict[str, Source]:
-    sources, _ = read_sources(captions)
+    sources, _ = read_sources(captions, takes_labels=False)
     for source in sources:
         if not VIDEO_ID.fullmatch(source.file):
             raise InputError(f"{captions}, row {source.row}: {source.file!r} is not a video id")

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.settings.evaluation import CaptionSettings
 from intempo.data_contracts.sources import Rejection, Source
-from intempo.flows.captioning import caption_tracks
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.captions_table import read_sources
+from intempo.tasks.inputs.label_files import BEAT_SUFFIXES, CHORD_SUFFIXES
+from intempo.tasks.inputs.owner_labels import with_owner_labels
 from intempo.tasks.inputs.probe import apply_probe, locate, probe, probe_key
 from intempo.tasks.runtime.runner import Runner
-from intempo.tasks.storage.cache import Memo, local_side
+from intempo.tasks.storage.cache import Memo
 from intempo.tasks.storage.remembering import remembered
-from intempo.tasks.storage.shard_store import WORK_FOLDER
 
 _FILES_IN_A_PROBE = 100
 
@@ -40,33 +39,22 @@ class Listed(NamedTuple):
         return " ".join([f"{len(self.sources):,} sources, {len(self.rejections):,} rejected.", *self.notes])
 
 
-def list_sources(captions: Path | None, audio: Path | None) -> Listed:
+def list_sources(captions: Path | None, audio: Path | None, settings: BuildSettings) -> Listed:
     """Find each row's file, or with no table take each file as a source. This writes nothing."""
     if captions:
-        sources, rejections = read_sources(captions)
+        unused: list[str] = []
+        sources, rejections = read_sources(captions, unused, takes_labels=settings.recipe != "paper")
+        notes = [f"These columns of {captions.name} are not used: {', '.join(unused)}"] if unused else []
         folder = AudioFolder(audio, named=(source.file for source in sources)) if audio else None
-        return Listed.of([*(locate(source, folder) if folder else source for source in sources), *rejections], [])
+        return Listed.of([*(locate(source, folder) if folder else source for source in sources), *rejections], notes)
     assert audio
     if not (folder := AudioFolder(audio)).tracks:
         raise InputError(f"{audio} holds no audio files")
-    others = folder.passed_over
+    others = [name for name in folder.passed_over if not name.lower().endswith(BEAT_SUFFIXES + CHORD_SUFFIXES)]
     notes = (
         [f"{len(others):,} files were passed over as hidden or not audio: {', '.join(others[:5])}"] if others else []
     )
-    return Listed.of(
-        [locate(Source(name, row, name, "Music."), folder) for row, name in enumerate(folder.tracks, 1)], notes
-    )
-
-
-def with_written_captions(
-    runner: Runner, listed: Listed, audio: Path, dataset: Path, settings: BuildSettings
-) -> Listed:
-    """Give each track a caption that is written from one excerpt of it."""
-    captioning = CaptionSettings(seed=settings.seed, tagger=settings.tagger, llm=settings.llm)
-    tracks, rejections = caption_tracks(runner, audio, local_side(dataset) / WORK_FOLDER, captioning)
-    folder = AudioFolder(audio)
-    sources = (locate(Source(each.name, row, each.name, each.caption), folder) for row, each in enumerate(tracks, 1))
-    return Listed.of([*sources, *rejections], listed.notes)
+    return Listed.of([locate(Source(name, row, name, ""), folder) for row, name in enumerate(folder.tracks, 1)], notes)
 
 
 def decode_sources(runner: Runner, listed: Listed, settings: BuildSettings, memo: Memo) -> Listed:
@@ -74,5 +62,11 @@ def decode_sources(runner: Runner, listed: Listed, settings: BuildSettings, memo
     files = {source.id: (probe_key(source, settings), source) for source in listed.sources}
     probes = remembered(runner, memo, "decode", files, partial(probe, settings), _FILES_IN_A_PROBE)
     checked = [apply_probe(source, probes.pop(source.id)) for source in listed.sources]
-    damage = [each.damage for each in checked if isinstance(each, Source) and each.damage]
+    damage = [each.sound.damage for each in checked if isinstance(each, Source) and each.sound and each.sound.damage]
     return Listed.of([*checked, *listed.rejections], listed.notes + damage)
+
+
+def gather_labels(listed: Listed, audio: Path) -> Listed:
+    folder, notes = AudioFolder(audio), list(listed.notes)
+    labelled = [with_owner_labels(source, folder, notes) for source in listed.sources]
+    return Listed.of([*labelled, *listed.rejections], notes)

@@ -94,7 +94,7 @@ def test_bar_lines_put_several_chords_in_a_bar():
         ("Techno at 900 bpm", {}, "900 BPM"),
         ("Techno at 0 bpm", {}, "0 BPM"),
         ("", {"bpm": -5}, "-5 BPM"),
-        ("", {"bpm": float("nan")}, "nan BPM"),
+        ("", {"bpm": float("nan")}, "bpm': Input should be a finite"),
         ("", {"key": "X major"}, "'X major' is not a key"),
         ("", {"meter": 0}, "a bar of 0 beats"),
         ("", {"duration": 181}, "181 s"),

@@ -78,7 +78,7 @@ def rephrase(server, captions=(CAPTION,), **changes):
         for n, text in enumerate(captions)
     ]
     with LanguageModel(settings.llm) as model:
-        return [(row.to_record()["caption"], row.rephraser) for row in rephrase_shard([rows], settings, model)[0]]
+        return [(row.to_record()["caption"], row.rephraser) for row in rephrase_shard(settings, model, [rows])[0]]
 
 
 def test_nothing_is_paid_for_twice():

@@ -9,8 +9,8 @@ import pytest
 from intempo.app import api, midi_api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.sources import Clip, Source
-from intempo.tasks.musicbench.clips import plan_clips, plan_shards
+from intempo.data_contracts.sources import Sound, Source
+from intempo.tasks.musicbench.clips import Clip, plan_clips, plan_shards
 from intempo.tasks.musicbench.split import Member
 from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.storage.datasets import load_manifest
@@ -95,8 +95,12 @@ def test_a_cluster_that_is_not_there_is_named(dataset):
 
 def test_one_percent_more_sources_rewrite_about_one_percent_of_the_shards():
     def shards(count, earlier):
-        sources = (Source(str(n), n, str(n), "Music", clips=(Clip(0, 0, 10, str(n)),)) for n in range(count))
-        clips = [plan_clips(Member(source, "train", True), BuildSettings())[0] for source in sources]
+        sound = Sound(8000, 80_000, 10, 1, (), "", {}, None)
+        sources = (Source(str(n), n, str(n), "Music", sound=sound, signature=str(n)) for n in range(count))
+        clips = [
+            plan_clips(Member(source, "train", True), [Clip(0, 0, 80_000, "")], BuildSettings())[0]
+            for source in sources
+        ]
         return plan_shards(clips, [[clip.key for clip in shard.clips] for shard in earlier], BuildSettings())
 
     before = shards(3000, [])

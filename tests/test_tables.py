@@ -17,7 +17,7 @@ from intempo.data_contracts.sources import Source, Span
 from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.captions_table import read_sources
-from intempo.tasks.inputs.probe import locate, probe_batch
+from intempo.tasks.inputs.probe import locate, probe
 from intempo.tasks.midi.pieces import study_pieces
 from intempo.tasks.storage.config_files import load_settings
 
@@ -303,4 +303,4 @@ def test_a_caption_of_several_lines_is_one_row(tmp_path_factory, prose, file, co
 @pytest.mark.parametrize(("span", "kept"), [((1, 10), (1, 10)), ((30, 40), None), ((1, 11), None)])
 def test_a_span_that_fits_its_file_is_cut(corpus, span, kept):
     source = Source("a", 1, "a", "Music", Span(*span), path=corpus / "audio/starter-00000.flac")
-    assert [probe["span"] for probe in probe_batch([source], BuildSettings()).values()] == [kept]
+    assert probe(BuildSettings(), source)["span"] == kept

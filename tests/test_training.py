@@ -166,11 +166,13 @@ def test_a_full_disk_leaves_the_last_predictor(released_mustango, tmp_path):
     assert files_under(tmp_path) == before
 
 
-def test_without_a_validation_split_whole_sources_are_held_out(dataset):
-    manifest = load_manifest(dataset).model_copy(update={"membership": {"train": [], "validation": [], "test": []}})
-    columns = [[f"s{n % 40}" for n in range(100)], [f"s{n}" for n in range(40)]]
-    training, validation = ({columns[shard][row] for shard, row in rows} for rows in split_rows(columns, manifest))
-    assert (len(training), len(validation), training & validation) == (38, 2, set())
+def test_sources_that_are_held_out_for_validation_are_never_trained_on(dataset):
+    names = [f"s{n}" for n in range(40)]
+    manifest = load_manifest(dataset).model_copy(update={"membership": {"train": names}})
+    columns = [[f"s{n % 40}" for n in range(100)], names]
+    rows = split_rows(columns, {"s1", "s2"}, manifest)
+    training, validation = ({columns[shard][row] for shard, row in each} for each in rows)
+    assert (training, validation) == (set(names) - {"s1", "s2"}, {"s1", "s2"})
 
 
 def test_the_three_dropouts():

@@ -11,8 +11,8 @@ from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.tempo import TERM_BPM, tempo_bin
 
 _TEMPO_TOLERANCE = 0.04
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
-_MODE = re.compile(r"\b(major|minor)(?=[ -](?:or (?:major|minor) )?(?:keys?|mode|tonality)\b)", re.IGNORECASE)
+SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
+MODE = re.compile(r"\b(major|minor)(?=[ -](?:or (?:major|minor) )?(?:keys?|mode|tonality)\b)", re.IGNORECASE)
 
 
 def contradictions(caption: str, features: Features) -> list[str]:
@@ -23,7 +23,7 @@ def contradictions(caption: str, features: Features) -> list[str]:
     """
     found = [
         phrase
-        for sentence in _SENTENCE_BREAK.split(caption)
+        for sentence in SENTENCE_BREAK.split(caption)
         for check in (_tempo, _meter, _key)
         for phrase in check(sentence, features)
     ]
@@ -52,7 +52,7 @@ def _key(sentence: str, features: Features) -> Iterator[str]:
     if not (key := features.key):
         return
     keys = [mention.value for mention in find_harmony(sentence).keys]
-    modes = [mode.lower() for mode in _MODE.findall(sentence)]
+    modes = [mode.lower() for mode in MODE.findall(sentence)]
     if keys and key not in keys:
         yield f"says {keys[-1]}, but the key is {key}"
     elif modes and key.mode not in modes and not any(each.mode != key.mode for each in keys):

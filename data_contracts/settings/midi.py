@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from intempo.data_contracts.settings.base import Settings
-from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.settings.training import LoopSettings
 
 MIDI_MODEL_NAME = "intempo_midi_model.json"
@@ -22,7 +21,7 @@ class WikipediaSettings(Settings):
 
 
 class MidiBuildSettings(Settings):
-    recipe: Recipe = Field("default", description="'paper' keeps each piece's own tempo and key.")
+    recipe: Literal["default", "paper"] = Field("default", description="'paper' keeps each piece's own tempo and key.")
     seed: int = Field(0, description="Decides every random draw.")
     wikipedia: WikipediaSettings | None = None
 

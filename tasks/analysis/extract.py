@@ -29,15 +29,16 @@ def fetch_extractors() -> None:
 
 def analyze_file(path: Path, recipe: Recipe) -> dict[str, Any]:
     """Return the path with the file's features, or with the `error` that kept it from being read."""
+    damage: list[str] = []
     try:
         if recipe == "paper" or path.suffix.lower() in MIDI_SUFFIXES:
-            audio = read_audio(path)
+            audio = read_audio(path, on_damage=damage.append)
             analysis = analyse(audio, recipe, true_rhythm(path, 0, audio.duration))
         else:
-            analysis = _as_one_clip(read_windows(path))
+            analysis = _as_one_clip(read_windows(path, on_damage=damage.append))
     except UnusableAudioError as error:
         return {"path": str(path), "error": error.detail}
-    return {"path": str(path), **analysis.to_record()}
+    return {"path": str(path), **analysis.to_record()} | ({"damage": damage[0]} if damage else {})
 
 
 def true_rhythm(path: Path, start: float, seconds: float) -> Features | None:

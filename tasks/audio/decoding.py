@@ -1,8 +1,8 @@
-"""Decoding, resampling and encoding. Audio in memory is mono float32."""
+"""Decoding, resampling and encoding. Audio is mixed down to mono, except by the functions that name channels."""
 
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
@@ -52,6 +52,40 @@ def read_windows(
 
     If packets were skipped or the file is cut short, `on_damage` gets one sentence before the last window.
     """
+    for channels, rate in read_channel_windows(path, span, seconds, min_seconds, on_damage):
+        yield Audio(downmix(channels), rate)
+
+
+def read_channels(path: Path, span: Span | None = None) -> Audio:
+    """Return a file's audio as channels by samples."""
+    windows = list(read_channel_windows(path, span, 60, 0, None))
+    return Audio(np.concatenate([window.samples for window in windows], axis=1), windows[0].rate)
+
+
+def read_cuts(path: Path, span: Span | None, cuts: Sequence[tuple[int, int]]) -> Iterator[Audio]:
+    """Yield the channels of each cut, which is a first sample and a length. Cuts are in order, and do not overlap."""
+    blocks, position = _blocks(path, span, None), 0
+    pending: list[Samples] = []
+    for start, length in cuts:
+        still_working()
+        while position < start + length:
+            block, rate = next(blocks, (None, 0))
+            if block is None:
+                raise UnusableAudioError("too_short", f"{path.name} ends early")
+            position += block.shape[1]
+            if position <= start:
+                pending = []
+            else:
+                pending.append(block)
+        channels = np.concatenate(pending, axis=1)
+        first = start - (position - channels.shape[1])
+        pending = [channels[:, first + length :]]
+        yield Audio(channels[:, first : first + length], rate)
+
+
+def read_channel_windows(
+    path: Path, span: Span | None, seconds: float, min_seconds: float, on_damage: OnDamage | None
+) -> Iterator[Audio]:
     pending: list[Samples] = []
     count = rate = 0
     still_working()
@@ -62,12 +96,12 @@ def read_windows(
         while count >= size + max(1, round(min_seconds * rate)):
             channels = np.concatenate(pending, axis=1)
             still_working()
-            yield Audio(_downmix(channels[:, :size]), rate)
+            yield Audio(channels[:, :size], rate)
             pending, count = [channels[:, size:]], count - size
     if not count:
         where = f" from {span.start:g} s on" if span else ""
         raise UnusableAudioError("too_short", f"{path.name} holds no audio{where}")
-    yield Audio(_downmix(np.concatenate(pending, axis=1)), rate)
+    yield Audio(np.concatenate(pending, axis=1), rate)
 
 
 def read_tags(path: Path) -> dict[str, str]:
@@ -188,7 +222,7 @@ def _rendered_blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, i
         yield samples[None, start : start + rate], rate
 
 
-def _downmix(channels: Samples) -> Samples:
+def downmix(channels: Samples) -> Samples:
     if not np.isfinite(channels).all():
         raise UnusableAudioError("unreadable", "the audio holds NaN or infinite samples")
     if len(channels) == 1:
@@ -200,19 +234,37 @@ def _downmix(channels: Samples) -> Samples:
     return mono
 
 
+def to_stereo(channels: Samples) -> Samples:
+    """Return two channels. Any centre and surrounds, in FFmpeg's order, join at -3 dB, and the LFE is left out."""
+    if (count := len(channels)) <= 2:
+        return np.broadcast_to(channels, (2, channels.shape[1]))
+    has_centre = count != 4
+    surrounds = channels[2 + has_centre + (count >= 6) :]
+    others = np.stack([surrounds[0::2].sum(axis=0), surrounds[1::2].sum(axis=0)]) + has_centre * channels[2]
+    return channels[:2] + np.float32(0.5**0.5) * others
+
+
 def encode(samples: Samples, rate: int, container: str = "FLAC") -> bytes:
+    """Encode mono samples, or channels by samples."""
     samples, buffer = below_ceiling(samples, 1.0), io.BytesIO()
     if container == "MP3" and rate not in _MP3_RATES:
         samples, rate = below_ceiling(resampled(samples, rate, _MP3_RATES[-1])), _MP3_RATES[-1]
-    with soundfile.SoundFile(buffer, "w", rate, 1, format=container) as file:
-        for start in range(0, len(samples), _WRITE_BLOCK):
-            file.write(samples[start : start + _WRITE_BLOCK])
+    with soundfile.SoundFile(buffer, "w", rate, len(np.atleast_2d(samples)), format=container) as file:
+        for start in range(0, samples.shape[-1], _WRITE_BLOCK):
+            file.write(samples[..., start : start + _WRITE_BLOCK].T)
     return buffer.getvalue()
 
 
 def decode(content: bytes) -> Audio:
-    """Return the audio of a dataset row."""
+    """Return the mono mix of a dataset row."""
+    channels, rate = decode_channels(content)
+    return Audio(downmix(channels), rate)
+
+
+def decode_channels(content: bytes) -> Audio:
+    """Return the audio of a dataset row, as channels by samples."""
     try:
-        return Audio(*soundfile.read(io.BytesIO(content), dtype="float32"))
+        samples, rate = soundfile.read(io.BytesIO(content), dtype="float32", always_2d=True)
+        return Audio(samples.T, rate)
     except soundfile.LibsndfileError:
         raise InputError("a row's audio is damaged; 'intempo verify' names its shard") from None

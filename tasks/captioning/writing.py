@@ -1,92 +1,107 @@
-"""From what is known of an excerpt to its caption."""
+"""Tag a clip, and write its caption from the tags, by rules or with a language model."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
+from functools import cache
+from random import Random
+from typing import Any, cast
 
 import numpy as np
 
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.prompts.sentences import listed
 from intempo.data_contracts.prompts.stated import Stated, read_controls
-from intempo.data_contracts.settings.build import LanguageModelSettings
-from intempo.data_contracts.tempo import pace_word
-from intempo.tasks.audio.decoding import read_audio
+from intempo.data_contracts.samples import Audio
+from intempo.tasks.captioning.owner_tags import with_owner_tags
+from intempo.tasks.captioning.prose import tag_words, write_caption
+from intempo.tasks.captioning.tags import Description, describe_clip
 from intempo.tasks.language.language_model import LanguageModel, UnansweredError, is_refusal
 
+_FILE_TAGS = ("genre", "mood", "instrument")
+_LISTS = {"genre": "genres", "instrument": "instruments", "mood": "moods", "trait": "traits"}
 _MOST_TAGS = 8
 _LEAST_SHARE_OF_TOP_TAG = 0.1
 _LONGEST_CAPTION = 800
-_PROMPT = """Write a caption of two or three sentences for a piece of music, using only its tags. State no tempo in \
-numbers, key, time signature or chords. Reply with the caption alone.
+_PROMPT = """Write a caption of two or three sentences for a piece of music, using only its tags. State no tempo, \
+key, time signature or chords. Reply with the caption alone.
 
-Tags: fast; major; rock; electric guitar; drum kit; a bright tone; sharp attacks
-Caption: A fast, bright rock song. An electric guitar leads, and the drums hit hard behind it.
+Tags: rock; electric guitar; drum kit; a bright tone; sharp attacks
+Caption: A bright rock song. An electric guitar leads, and the drums hit hard behind it.
 
-Tags: slow; minor; piano; cello; a mellow tone; smooth, sustained sounds
-Caption: A slow and sombre piece for piano and cello. The sound is mellow, with long sustained notes.
+Tags: sad; piano; cello; a mellow tone; smooth, sustained sounds
+Caption: A sad piece for piano and cello. The sound is mellow, with long sustained notes.
 
-Tags: medium-tempo; minor; hip hop; rapping; a strong bass
-Caption: A medium-tempo hip hop track with a dark feel. Someone raps over a heavy bass.
+Tags: hip hop; rapping; a strong bass
+Caption: A hip hop track. Someone raps over a heavy bass.
 
 Tags: {tags}
 Caption:"""
 
 
-def load_tagger(name: str) -> Callable[[Path], list[str]]:
-    from intempo.tasks.audio_models.loading import load_audio_model  # PyTorch
-
-    model = load_audio_model(name, "logits", "auto")
-
-    def tag(path: Path) -> list[str]:
-        logits = model.listen(read_audio(path).at_rate(model.rate)).mean(axis=0)
-        likely = [i for i in np.argsort(-logits) if logits[i] - logits.max() > np.log(_LEAST_SHARE_OF_TOP_TAG)]
-        return [model.labels[i].lower() for i in likely[:_MOST_TAGS] if model.labels[i] != "Music"]
-
-    return tag
+def file_tags(tags: Mapping[str, str]) -> list[str]:
+    """Return a file's own genre, mood and instrument tags, each after its kind."""
+    return [f"{kind}: {' '.join(tags[kind].split())[:60].lower()}" for kind in _FILE_TAGS if kind in tags]
 
 
-def _character(study: dict[str, Any]) -> tuple[str | None, str | None, list[str]]:
-    features = Features.from_record(study["features"])
-    pace = features.bpm and pace_word(features.bpm)
-    tags = list(dict.fromkeys([*study["file_tags"], *study.get("model_tags", ())]))
-    return pace or None, features.key.mode if features.key else None, tags
+def clip_tags(audio: Audio, track_power: float | None, tags: Mapping[str, str], tagger: str | None) -> list[str]:
+    """Return all that a caption may say of a clip, each tag after its kind, such as "genre: jazz"."""
+    decibels = 10 * np.log10(max(float(audio.samples.var()), 1e-12) / track_power) if track_power else None
+    description: Any = with_owner_tags(describe_clip(audio, decibels), file_tags(tags))
+    found = [f"{kind}: {tag}" for kind, name in _LISTS.items() for tag in description[name]]
+    found += [f"{kind}: {description[kind]}" for kind in ("voice", "level") if description[kind]]
+    return found + [f"other: {tag}" for tag in (_classified(audio, tagger) if tagger else ())]
 
 
-def plain_caption(study: dict[str, Any]) -> str:
-    pace, mode, tags = _character(study)
-    sentences = [f"A {pace + ' ' if pace else ''}piece of music{f' in a {mode} key' if mode else ''}."]
-    if study["traits"]:
-        sentences.append(f"It has {listed(study['traits'])}.")
-    if tags:
-        sentences.append(f"It can be described as {listed(tags)}.")
-    return " ".join(sentences)
+def plain_caption(tags: list[str], features: Features, rng: Random) -> str:
+    others = _of_kind(tags, "other")
+    return write_caption(
+        _description(tags), features, [], rng
+    ) + f" It can be described as {listed(others or [''])}." * bool(others)
 
 
-def write_captions(studies: list[dict[str, Any]], llm: LanguageModelSettings | None) -> list[tuple[str, str]]:
-    """Each caption with who wrote it: `llm`, or `rules` where there is none or it gave nothing usable."""
-    if not llm:
-        return [(plain_caption(study), "rules") for study in studies]
+def ask_for_captions(model: LanguageModel, clips: list[list[str]]) -> list[str | None]:
+    """Return a language model's caption for each clip's tags, or None where it gave nothing usable.
 
-    def tags_of(study: dict[str, Any]) -> str:
-        pace, mode, tags = _character(study)
-        return "; ".join(filter(None, (pace, mode, *tags, *study["traits"])))
+    It is told no pace or mode, so that its caption holds for every variant of the clip.
+    """
 
-    def ask(tags: str) -> str | None:
+    def ask(words: str) -> str | None:
         try:
-            return model.ask(_PROMPT.format(tags=tags), _is_usable)
+            return model.ask(_PROMPT.format(tags=words), _is_usable) if words else None
         except UnansweredError:
             return None
 
-    questions = list(dict.fromkeys(map(tags_of, studies)))
-    with LanguageModel(llm) as model, ThreadPoolExecutor(llm.concurrency) as pool:
-        replies = dict(zip(questions, pool.map(ask, questions), strict=True))
-    return [(reply, "llm") if (reply := replies[tags_of(each)]) else (plain_caption(each), "rules") for each in studies]
+    asked = ["; ".join([*tag_words(_description(tags), Features(), []), *_of_kind(tags, "other")]) for tags in clips]
+    with ThreadPoolExecutor(model.settings.concurrency) as pool:
+        replies = dict(zip(distinct := list(dict.fromkeys(asked)), pool.map(ask, distinct), strict=True))
+    return [replies[words] for words in asked]
+
+
+def _of_kind(tags: list[str], kind: str) -> list[str]:
+    return [tag.removeprefix(f"{kind}: ") for tag in tags if tag.startswith(f"{kind}: ")]
+
+
+def _description(tags: list[str]) -> Description:
+    singles = {kind: next(iter(_of_kind(tags, kind)), None) for kind in ("voice", "level")}
+    return cast(Description, {name: _of_kind(tags, kind) for kind, name in _LISTS.items()} | singles)
+
+
+def _classified(audio: Audio, tagger: str) -> list[str]:
+    model = _classifier(tagger)
+    logits = model.listen(audio.at_rate(model.rate)).mean(axis=0)
+    likely = [i for i in np.argsort(-logits) if logits[i] - logits.max() > np.log(_LEAST_SHARE_OF_TOP_TAG)]
+    return [model.labels[i].lower() for i in likely[:_MOST_TAGS] if model.labels[i] != "Music"]
+
+
+@cache
+def _classifier(name: str) -> Any:
+    from intempo.tasks.audio_models.loading import load_audio_model  # PyTorch
+
+    return load_audio_model(name, "logits", "cpu")  # each worker has its own
 
 
 def _is_usable(reply: str) -> bool:
-    """The model was told no controls, so any that it states are invented."""
+    """Return whether a reply is a caption. The model was told no controls, so any that it states are invented."""
     return (
         len(reply) <= _LONGEST_CAPTION
         and "Tags:" not in reply

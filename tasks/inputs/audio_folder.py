@@ -127,6 +127,13 @@ class AudioFolder:
     def name_of(self, path: Path) -> str:
         return str(path).removeprefix(str(self.root)).lstrip("/")
 
+    def companion(self, track: Path, suffixes: Iterable[str]) -> Path | None:
+        """Return the file beside a track that has its name, with or without its extension, and one of the suffixes."""
+        name = self.name_of(track)
+        stems = (name, name.removesuffix(track.suffix))
+        names = (stem + spelling for stem in stems for suffix in suffixes for spelling in (suffix, suffix.upper()))
+        return next((self.root / each for each in names if each in self._files), None)
+
     def holds(self, path: Path) -> bool:
         return is_remote(path) or os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises where access is denied)
 

@@ -22,8 +22,13 @@ _HEADER_WITHIN = 30  # rows
 _MAX_BYTES = 2 << 30
 
 
-def read_table(path: Path, columns: Columns, required: Collection[tuple[str, ...]]) -> list[Row]:
-    """Return the non-empty rows, as text under our column names. Each of `required` lists alternatives."""
+def read_table(
+    path: Path, columns: Columns, required: Collection[tuple[str, ...]], unused: list[str] | None = None
+) -> list[Row]:
+    """Return the non-empty rows, as text under our column names. Each of `required` lists alternatives.
+
+    The names of the other columns are added to `unused`.
+    """
 
     def lacking(header: Collection[str]) -> list[tuple[str, ...]]:
         found = _match_columns(header, columns)
@@ -37,6 +42,8 @@ def read_table(path: Path, columns: Columns, required: Collection[tuple[str, ...
         accepted = ", ".join(synonym for name in missing[0] for synonym in columns[name][:4])
         raise InputError(f"{path} has no {missing[0][0]} column ({accepted}); it has: {', '.join(header)[:200]}")
     found = _match_columns(header, columns)
+    if unused is not None:
+        unused += [name for name in header if name and name not in found.values()]
     return [
         (number, {name: _text(record.get(theirs), path, number, theirs) for name, theirs in found.items()})
         for number, record in records
@@ -82,6 +89,8 @@ def _plain(name: str) -> str:
 
 
 def _text(cell: object, path: Path, number: int, column: str) -> str:
+    if isinstance(cell, list) and "chord" in column.lower():
+        cell = " ".join(map(str, cell))
     if isinstance(cell, list | dict | bytes):
         raise InputError(f"{path}, row {number}: {column!r} must be text or a number, not a {type(cell).__name__}")
     if isinstance(cell, time | timedelta) and re.fullmatch(r"(?!0?0:00:00).*:00", str(cell)):

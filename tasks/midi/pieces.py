@@ -25,7 +25,7 @@ from intempo.tasks.runtime.watchdog import still_working
 from intempo.tasks.scores.reading import read_midi
 
 # A piece is tokenised once for each of these. The paper's ten are the Anticipatory Music Transformer's.
-_ANTICIPATIONS: dict[Recipe, tuple[str, ...]] = {
+_ANTICIPATIONS: dict[str, tuple[str, ...]] = {
     "paper": ("none", "span", *["random"] * 4, *["instrument"] * 4),
     "default": ("none", "subset", "span", "random", "instrument"),
 }

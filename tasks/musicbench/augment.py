@@ -2,52 +2,66 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from intempo.data_contracts.augmentation import Augmentation, draw_variants
-from intempo.data_contracts.features import Analysis
+from intempo.data_contracts.augmentation import Augmentation, draw_mild_variants, draw_variants
+from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.schema import CLIP_SCHEMA
-from intempo.data_contracts.seeding import rng_for
+from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.settings.build import BuildSettings
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.decoding import downmix, encode, read_cuts, to_stereo
 from intempo.tasks.audio.stretching import render_variant
-from intempo.tasks.musicbench.clips import PlannedClip, audio_name
-from intempo.tasks.musicbench.features import decoded
+from intempo.tasks.captioning.writing import clip_tags
+from intempo.tasks.musicbench.clips import PlannedClip, audio_name, unpacked_labels
+from intempo.tasks.musicbench.features import unchanged
+from intempo.tasks.runtime.watchdog import still_working
+from intempo.tasks.storage.files import file_identity
+from intempo.tasks.storage.locations import is_remote
 from intempo.tasks.storage.shards import StoredFile, StoreWriter
 
 
-def augment_clips(
-    settings: BuildSettings, store: Path, analyses: dict[str, Analysis], sources: list[list[PlannedClip]]
-) -> StoredFile:
+def augment_clips(settings: BuildSettings, store: Path, sources: list[list[PlannedClip]]) -> StoredFile:
     """Store each source's clips with their variants, whose labels are the clip's own, transformed."""
     with StoreWriter(store, CLIP_SCHEMA) as writer:
         for clips in sources:
-            for clip, audio in decoded(clips, settings):
-                writer.add(clip.key, _clip_table(clip, audio, analyses[clip.key], settings))
+            source = clips[0].member.source
+            assert source.path
+            with unchanged(source):
+                channels = read_cuts(source.path, source.span, [(each.clip.start, each.clip.length) for each in clips])
+                for planned, audio in zip(clips, channels, strict=True):
+                    writer.add(planned.key, _clip_table(planned, audio, settings))
+                if not is_remote(source.path) and digest(file_identity(source.path)) != source.identity:
+                    raise UnusableAudioError("changed", source.file)
         return writer.finish("clips")
 
 
-def _clip_table(planned: PlannedClip, audio: Audio, analysis: Analysis, settings: BuildSettings) -> pa.Table:
-    rng, plain = rng_for(settings.seed, planned.name, "augment"), audio.at_rate(settings.sample_rate)
-    variants = [Augmentation(), *(draw_variants(audio.duration, rng) if planned.member.augmented else ())]
-    renders = [(variant, render_variant(audio, variant, settings, plain)) for variant in variants]
-    source_id = planned.member.source.id
-    rows = [
-        {
-            "source_id": source_id,
-            "clip": planned.clip.number,
-            "variant": variant,
-            "offset": planned.clip.start,
-            "duration": len(samples) / settings.sample_rate,
-            "sample_rate": settings.sample_rate,
-            "audio": {
-                "bytes": encode(samples, settings.sample_rate),
-                "path": f"{audio_name(source_id, planned.clip.number, variant)}.flac",
-            },
-            **augmentation.to_record(),
-            **analysis.changed(augmentation.relabel).to_record(),
-        }
-        for variant, (augmentation, samples) in enumerate(renders)
-    ]
+def _clip_table(planned: PlannedClip, channels: Audio, settings: BuildSettings) -> pa.Table:
+    source, clip = planned.member.source, planned.clip
+    assert source.sound
+    mono = Audio(downmix(channels.samples), channels.rate)
+    is_stereo = settings.channels > 1 and len(channels.samples) > 1
+    audio = Audio(to_stereo(channels.samples), channels.rate) if is_stereo else mono
+    rng, variants = rng_for(settings.seed, planned.name, "augment"), [Augmentation()]
+    if planned.member.augmented:
+        variants += draw_mild_variants(rng) if settings.recipe == "hifi" else draw_variants(audio.duration, rng)
+    analysis, label_sources = unpacked_labels(clip)
+    shared = {
+        "source_id": source.id,
+        "clip": clip.number,
+        "offset": (source.span.start if source.span else 0) + clip.start / audio.rate,
+        "sample_rate": settings.sample_rate,
+        "channels": settings.channels,
+        "label_sources": label_sources,
+        "tags": [] if source.caption else clip_tags(mono, source.sound.power, source.sound.tags, settings.tagger),
+    }
+    rows, plain = [], audio.at_rate(settings.sample_rate)
+    for number, variant in enumerate(variants):
+        still_working()
+        samples = render_variant(audio, variant, settings, plain)
+        flac = encode(np.broadcast_to(samples, (settings.channels, samples.shape[-1])), settings.sample_rate)
+        own = {"variant": number, "duration": samples.shape[-1] / settings.sample_rate, **variant.to_record()}
+        own["audio"] = {"bytes": flac, "path": f"{audio_name(source.id, clip.number, number)}.flac"}
+        rows.append(shared | own | analysis.changed(variant.relabel).to_record())
     return pa.Table.from_pylist(rows, CLIP_SCHEMA)

@@ -1,22 +1,30 @@
 """Name each clip and shard by all that decides its content, so that a rerun can tell what it already has."""
 
+import json
 import re
+import zlib
+from base64 import b85decode, b85encode
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from intempo.data_contracts.features import Analysis, Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.settings.build import BuildSettings
-from intempo.data_contracts.sources import Clip, Split
+from intempo.data_contracts.sources import Source, Split
+from intempo.tasks.captioning.writing import file_tags
 from intempo.tasks.musicbench.split import Member
 from intempo.tasks.runtime.runner import batches
 from intempo.tasks.storage.buckets import hash_buckets
 
-# Raise when the same inputs would give other audio or labels, or other captions.
-_AUDIO_REVISION = 1
+# Raise when the same inputs would give other labels, other audio or tags, or other captions.
+_LABELS_REVISION = 1
+_AUDIO_REVISION = 2
 _TEXT_REVISION = 2
 
 SHARD_CLIPS = 64
+_SHARD_SAMPLES = 250e6  # about 300 MB of FLAC
 FILE_PREFIXES: dict[Split, tuple[str, ...]] = {
     "train": ("train",),
     "validation": ("validation",),
@@ -24,8 +32,17 @@ FILE_PREFIXES: dict[Split, tuple[str, ...]] = {
 }
 _LONGEST_NAME = 180
 _AUGMENTED_COST = 6  # times that of a clip with no variants
-_BATCH_CLIPS = 16
+_BATCH_SECONDS = 160
 _MOST_PARTS = 8  # of one long source; each part decodes it from the start
+
+
+class Clip(NamedTuple):
+    """One audible part of a source. Its place is counted in the source's own samples."""
+
+    number: int
+    start: int
+    length: int
+    labels: str  # compressed, as a build holds those of every clip
 
 
 @dataclass(frozen=True)
@@ -44,16 +61,39 @@ class PlannedShard:
     inputs: str
 
 
-def plan_clips(member: Member, settings: BuildSettings) -> list[PlannedClip]:
-    variants = (settings.seed, settings.stretcher) if member.augmented else None
-    # Its beats can be rewritten without changing its sound.
-    score = member.source.identity if str(member.source.path).lower().endswith(MIDI_SUFFIXES) else None
-    planned = []
-    for clip in member.source.clips:
-        name = f"{member.source.id}@{clip.number}"
-        parts = (name, clip.start, clip.samples_digest, settings.recipe, settings.sample_rate, variants, score)
-        planned.append(PlannedClip(member, clip, name, digest(_AUDIO_REVISION, *parts)))
-    return planned
+def packed_labels(analysis: Analysis, label_sources: dict[str, str]) -> str:
+    return b85encode(zlib.compress(json.dumps([analysis.to_record(), label_sources]).encode())).decode()
+
+
+def unpacked_labels(clip: Clip) -> tuple[Analysis, dict[str, str]]:
+    """Return a clip's analysis, and where each of its stated labels came from."""
+    record, label_sources = json.loads(zlib.decompress(b85decode(clip.labels)))
+    features = (Features.from_record(each) for each in (record, record["estimates"]))
+    return Analysis(next(features), next(features), record["confidence"]), label_sources
+
+
+def hearing_key(source: Source, settings: BuildSettings) -> str:
+    """Return a digest of all that decides where a source is cut and what its labels are."""
+    # A MIDI file's beats can be rewritten without changing its sound.
+    score = source.identity if str(source.path).lower().endswith(MIDI_SUFFIXES) else None
+    told = None if settings.recipe == "paper" else (repr(source.labels), source.caption)
+    cutting = (settings.clip_seconds, settings.min_seconds, settings.cut_on_bars)
+    return digest(
+        _LABELS_REVISION, source.signature, source.sound and source.sound.length, source.span, score, told, cutting
+    )
+
+
+def plan_clips(member: Member, clips: list[Clip], settings: BuildSettings) -> list[PlannedClip]:
+    source = member.source
+    assert source.sound
+    sound = (source.signature, source.span, settings.sample_rate, settings.channels > 1 and source.sound.stereo_digest)
+    variants = (settings.seed, settings.stretcher, settings.variants) if member.augmented else None
+    tagging = None if source.caption else (settings.tagger, file_tags(source.sound.tags))
+    return [
+        PlannedClip(member, clip, name, digest(_AUDIO_REVISION, name, clip, sound, variants, tagging))
+        for clip in clips
+        if (name := f"{source.id}@{clip.number}")
+    ]
 
 
 def plan_shards(clips: list[PlannedClip], published: list[list[str]], settings: BuildSettings) -> list[PlannedShard]:
@@ -63,11 +103,18 @@ def plan_shards(clips: list[PlannedClip], published: list[list[str]], settings: 
         settings.llm.attempts,
         settings.llm.max_tokens,
     )
-    text_settings = (_TEXT_REVISION, settings.seed, settings.sentence_weights, settings.rephrased_share, llm)
-    shards = []
+    text_settings = (
+        _TEXT_REVISION,
+        settings.recipe,
+        settings.seed,
+        settings.sentence_weights,
+        settings.rephrased_share,
+        llm,
+    )
+    shards, size = [], max(1, min(SHARD_CLIPS, int(_SHARD_SAMPLES // settings.clip_samples)))
     for split, prefixes in FILE_PREFIXES.items():
-        for members in _grouped([clip for clip in clips if clip.member.split == split], published):
-            content = [(c.key, c.member.source.caption, c.member.source.is_audioset_eval) for c in members]
+        for members in _grouped([clip for clip in clips if clip.member.split == split], published, size):
+            content = [(clip.key, _row_facts(clip.member.source)) for clip in members]
             shards += [
                 PlannedShard(
                     prefix, f"{prefix}-{digest(members[0].name)[:8]}", members, digest(prefix, text_settings, content)
@@ -77,34 +124,47 @@ def plan_shards(clips: list[PlannedClip], published: list[list[str]], settings: 
     return shards
 
 
-def _grouped(clips: list[PlannedClip], published: list[list[str]]) -> list[list[PlannedClip]]:
+def _row_facts(source: Source) -> tuple[Any, ...]:
+    return source.caption, source.is_audioset_eval, source.credits, source.group
+
+
+def _grouped(clips: list[PlannedClip], published: list[list[str]], size: int) -> list[list[PlannedClip]]:
     """Clips that share a published shard stay together, so new ones rewrite nothing but the scraps that they join."""
     new = {clip.key: clip for clip in clips}
     kept = list(filter(None, ([new.pop(key) for key in keys if key in new] for keys in published)))
     if not new:
         return kept
-    scraps = [clip for group in kept if len(group) < SHARD_CLIPS // 4 for clip in group]
-    kept = [group for group in kept if len(group) >= SHARD_CLIPS // 4]
-    return kept + hash_buckets({clip.name: clip for clip in (*new.values(), *scraps)}, SHARD_CLIPS)
+    scraps = [clip for group in kept if len(group) < size // 4 for clip in group]
+    kept = [group for group in kept if len(group) >= size // 4]
+    return kept + hash_buckets({clip.name: clip for clip in (*new.values(), *scraps)}, size)
 
 
 def audio_name(source_id: str, clip: int, variant: int) -> str:
-    """Safe as a file name, and different for every audio of a dataset."""
+    """Return a name that is safe for a file, and differs for every audio of a dataset."""
     name = re.sub(r"^\.", "%2E", quote(source_id, safe=""))
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME - 40]}~{digest(source_id)}"
     return name + (f"@{clip}_{variant}" if variant else f"@{clip}")
 
 
-def clip_batches(sources: list[list[PlannedClip]], workers: int) -> list[list[list[PlannedClip]]]:
+def clip_batches(sources: list[list[PlannedClip]], settings: BuildSettings) -> list[list[list[PlannedClip]]]:
     """Deal sources' clips into batches of similar cost. A long source is cut into parts."""
-    parts = []
+    most, parts = max(1, int(_BATCH_SECONDS // settings.clip_seconds)), []
     for clips in sources:
-        size = max(_BATCH_CLIPS, -(-len(clips) // _MOST_PARTS))
+        size = max(most, -(-len(clips) // _MOST_PARTS))
         parts += [clips[start : start + size] for start in range(0, len(clips), size)]
-    parts.sort(key=lambda clips: -len(clips))  # a long track must not be the last to start
+    return batches(parts, len, 1, most, least=most)
 
-    def cost(clips: list[PlannedClip]) -> int:
-        return len(clips) * (_AUGMENTED_COST if clips[0].member.augmented else 1)
 
-    return batches(parts, cost, workers, _BATCH_CLIPS * _AUGMENTED_COST, least=_AUGMENTED_COST)
+def source_batches(members: list[Member], workers: int) -> list[list[Member]]:
+    """Deal sources into batches of similar cost, the longest first, so that the workers finish together."""
+
+    def cost(member: Member) -> int:
+        return seconds_of(member.source) * (_AUGMENTED_COST if member.augmented else 1)
+
+    members = sorted(members, key=lambda member: -seconds_of(member.source))
+    return batches(members, cost, workers, _BATCH_SECONDS * _AUGMENTED_COST, least=10 * _AUGMENTED_COST)
+
+
+def seconds_of(source: Source) -> int:
+    return round(source.sound.length / source.sound.rate) if source.sound else 0

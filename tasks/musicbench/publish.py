@@ -8,7 +8,7 @@ from typing import Any
 from intempo.data_contracts.manifest import SUBSET_FILES, Manifest
 from intempo.data_contracts.sources import Rejection, Split
 from intempo.data_contracts.tempo import TEMPO_TERMS
-from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS, CHORDINO_PLUGIN
+from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS, CHORDINO_PLUGIN, MUSICNN_WEIGHTS
 from intempo.tasks.musicbench.statistics import example_rows
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.storage.shard_store import CARD_NAME, REPORT_NAME, ShardStore
@@ -33,7 +33,7 @@ def publish(
 ) -> Publication:
     """Publish a dataset. `facts` holds the manifest's settings, and any inputs and notes."""
     counts = summed(shard.counts for shard in shards)
-    extractors = (download.requirement.split("==") for download in (BEATNET_WEIGHTS, CHORDINO_PLUGIN))
+    extractors = (download.requirement.split("==") for download in (BEATNET_WEIGHTS, CHORDINO_PLUGIN, MUSICNN_WEIGHTS))
     versions = {name: version(name) for name in _LIBRARIES} | dict(extractors)
     facts = facts | store.manifest_fields(shards, SUBSET_FILES, membership, len(rejections))
     manifest = Manifest.model_validate(facts | {"origin": store.origin, "versions": versions})

@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
-from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
 from intempo.data_contracts.prompts.stated import changed_controls
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.settings.build import BuildSettings, Recipe
 from intempo.tasks.language.language_model import LanguageModel, UnansweredError, is_refusal
 from intempo.tasks.language.rewording import reword
 from intempo.tasks.musicbench.control_sentences import CaptionedRow, Rephraser
-from intempo.tasks.musicbench.split import Member
+from intempo.tasks.musicbench.split import Member, expected_clips
 
 _PROMPTS: dict[Recipe, str] = {
     # Quoted from appendix H of the Mustango paper.
@@ -30,11 +29,13 @@ _PROMPTS: dict[Recipe, str] = {
         "Add no facts. Reply with the paragraph alone.\n\nDescription: {caption}"
     ),
 }
+_PROMPTS["hifi"] = _PROMPTS["default"]
 _RULE_ATTEMPTS = 3
 _LEAST_SHARED_WORDS = 0.25
 _ABOUT_THE_TASK = re.compile(r"\b(?:paragraph|sentences?|caption|rewrit\w+|rephras\w+)\b", re.IGNORECASE)
 _CHARACTERS_PER_TOKEN = 4  # OpenAI's rule of thumb for English
 _SENTENCE_TOKENS = 12
+_WRITTEN_CAPTION_CHARACTERS = 130
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,9 @@ def estimate_tokens(members: Iterable[Member], settings: BuildSettings) -> Token
     requests = caption_tokens = 0.0
     for member in members:
         if member.split == "train":
-            clips = len(member.source.clips) or 1
-            variants = VARIANTS_PER_CLIP * settings.rephrased_share * member.augmented
-            description = len(member.source.caption) / _CHARACTERS_PER_TOKEN
+            clips = expected_clips(member.source, settings)
+            variants = settings.variants * settings.rephrased_share * member.augmented
+            description = (len(member.source.caption) or _WRITTEN_CAPTION_CHARACTERS) / _CHARACTERS_PER_TOKEN
             requests += clips * (1 + variants)
             caption_tokens += clips * (
                 description * (1 + variants) + _SENTENCE_TOKENS * (4 + variants * mean_sentences)

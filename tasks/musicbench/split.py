@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from intempo.data_contracts.augmentation import VARIANTS_PER_CLIP
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.settings.build import BuildSettings
@@ -26,7 +25,9 @@ class Member:
     augmented: bool
 
 
-def split_sources(sources: list[Source], earlier: list[Edition], settings: BuildSettings) -> Assignment:
+def split_sources(
+    sources: list[Source], earlier: list[Edition], settings: BuildSettings, may_move: bool = False
+) -> Assignment:
     """Hold out a tenth of the sources for testing, once, and a twentieth for validation, as the dataset grows."""
     twentieth = (len(sources) + 10) // 20
     test, validation = min(PAPER_TEST_SIZE, 2 * twentieth), min(LARGEST_VALIDATION_SIZE, twentieth)
@@ -34,7 +35,7 @@ def split_sources(sources: list[Source], earlier: list[Edition], settings: Build
         "test": _quota(settings.test_size, test, grows=False),
         "validation": _quota(settings.validation_size, 0 if settings.recipe == "paper" else validation, grows=True),
     }
-    return assign_splits(sources, earlier, matching_pairs, quotas, settings.seed)
+    return assign_splits(sources, earlier, matching_pairs, quotas, settings.seed, may_move)
 
 
 def _quota(asked: int | None, default: int, grows: bool) -> Quota:
@@ -50,12 +51,18 @@ def members_of(assignment: Assignment, settings: BuildSettings) -> list[Member]:
     ]
 
 
-def row_counts(members: list[Member]) -> dict[str, int]:
-    """Return the rows of each subset. A source that has not been decoded counts as one clip."""
+def expected_clips(source: Source, settings: BuildSettings) -> int:
+    """Return about how many clips a source gives. One that has not been decoded counts as one."""
+    seconds = source.sound.audible_seconds if source.sound else 0
+    return max(1, 1 + int((seconds - settings.min_seconds) // settings.clip_seconds))
+
+
+def row_counts(members: list[Member], settings: BuildSettings) -> dict[str, int]:
+    """Return about how many rows each subset will have."""
     rows = dict.fromkeys(SUBSET_FILES, 0)
     for member in members:
-        clips = len(member.source.clips) or 1
+        clips = expected_clips(member.source, settings)
         for subset in SPLIT_SUBSETS[member.split]:
             rows[subset] += clips
-        rows["augmented"] += clips * VARIANTS_PER_CLIP * member.augmented
+        rows["augmented"] += clips * settings.variants * member.augmented
     return rows

@@ -11,6 +11,7 @@ from intempo.tasks.storage.shards import Counts
 
 UNKNOWN = "unknown"
 _COLUMNS = ["subset", "duration", "bpm", "meter", "key", "chords", "rephraser", "augmentation", "low_quality"]
+_COLUMNS += ["artist", "license", "label_sources"]
 ORIGINALS = ("train_a", "validation", "test_a")  # each source clip is in exactly one of these
 
 
@@ -22,6 +23,10 @@ def count_rows(rows: pa.Table, counts: Counts) -> None:
         if row["subset"] == "test_a":
             counts["test_quality"]["low" if row["low_quality"] else "other"] += 1
         if row["subset"] in ORIGINALS:
+            for name in ("artist", "license"):
+                counts[name].update(filter(None, [row[name]]))
+            for name, origin in (row["label_sources"] or {}).items():
+                counts[f"{name} from"][origin or UNKNOWN] += 1
             counts["tempo"][tempo_term(row["bpm"]) if row["bpm"] else UNKNOWN] += 1
             counts["meter"][str(row["meter"] or UNKNOWN)] += 1
             counts["key"][row["key"] or UNKNOWN] += 1

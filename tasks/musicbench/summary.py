@@ -50,7 +50,7 @@ def summarise_build(assignment: Assignment, settings: BuildSettings, out: Path |
     return BuildSummary(
         sources=len(members),
         rejected=len(assignment.rejections),
-        rows=row_counts(members),
+        rows=row_counts(members, settings),
         rejected_by_reason=dict(Counter(rejection.reason for rejection in assignment.rejections)),
         low_quality_sources=sum(member.source.low_quality for member in members),
         augmented_sources=sum(member.augmented for member in members),

@@ -42,6 +42,7 @@ class Assignment:
         """Return every edition ever seen, with the sources that have it now."""
         editions = {each.signature: replace(each, sources=[], captions=[]) for each in self.known}
         for source in sorted(self.sources, key=lambda source: source.id):
+            editions[source.signature].group = source.group
             editions[source.signature].sources.append(source.id)
             editions[source.signature].captions.append(caption_digest(source.caption))
         return [editions[signature] for signature in sorted(editions)]
@@ -63,12 +64,24 @@ def caption_digest(caption: str) -> str:
 
 
 def assign_splits(
-    sources: list[Source], earlier: list[Edition], matcher: Matcher, quotas: dict[Split, Quota], seed: int
+    sources: list[Source],
+    earlier: list[Edition],
+    matcher: Matcher,
+    quotas: dict[Split, Quota],
+    seed: int,
+    may_move: bool = False,
 ) -> Assignment:
-    """Put sources in the splits of the recordings that they are, and deal out the recordings that are new."""
+    """Put sources in the splits of the recordings that they are, and deal out the recordings that are new.
+
+    A known recording changes sides only if the table asks for that, by its splits or its groups, and it `may_move`.
+    """
     known = {each.signature: each for each in _on_one_side(earlier)}
     groups, rejections = _recognise(sources, known, matcher)
-    _deal(groups, known, quotas, seed)
+    for group in groups:
+        if split := _asked_split(group):
+            _place(group, split, known)
+    _follow_table(sources, known, may_move)
+    _deal([group for group in groups if group[0].signature not in known], known, quotas, seed)
 
     by_recording: dict[str, list[Source]] = defaultdict(list)
     for source in sources:
@@ -189,10 +202,12 @@ def _recognise(
 def _links(
     sources: list[Source], known: dict[str, Edition], new: dict[str, list[Source]], matcher: Matcher
 ) -> Iterator[tuple[str, str]]:
-    """Yield pairs of signatures that share a file, the samples of a clip, or a fingerprint."""
+    """Yield pairs of signatures that share a file, a group, ten seconds of samples or a fingerprint."""
     first_with: dict[object, str] = {}
+    first_with |= {("group", each.group): each.signature for each in known.values() if each.group}
     for source in sorted(sources, key=lambda source: source.signature in new):
-        for trait in (source.path or source.file, *(clip.samples_digest for clip in source.clips)):
+        group = [("group", source.group)] if source.group else []
+        for trait in (source.path or source.file, *group, *(source.sound.digests if source.sound else ())):
             yield source.signature, first_with.setdefault(trait, source.signature)
     signatures = [*known, *sorted(new)]
     fingerprints = [(known[each] if each in known else new[each][0]).fingerprint for each in signatures]
@@ -229,9 +244,58 @@ def _deal(groups: list[list[Source]], known: dict[str, Edition], quotas: dict[Sp
     dealt["train"] += groups
     for split, chosen in dealt.items():
         for group in chosen:
-            for source in group:
-                edition = Edition(source.signature, source.fingerprint, group[0].signature, split, [], [], 0)
-                known.setdefault(source.signature, edition).places += split != "train"
+            _place(group, split, known)
+
+
+def _place(group: list[Source], split: Split, known: dict[str, Edition]) -> None:
+    for source in group:
+        edition = Edition(source.signature, source.fingerprint, group[0].signature, split, [], [], 0)
+        known.setdefault(source.signature, edition).places += split != "train"
+
+
+def _asked_split(sources: list[Source]) -> Split | None:
+    """Return the split that the table gives any of these sources, which must stay together."""
+    asking = {source.split: source for source in sources if source.split}
+    if len(asking) > 1:
+        one, other, *_ = asking.values()
+        raise InputError(
+            f"rows {one.row} and {other.row} are one recording or one group, so they cannot be in both "
+            f"{one.split} and {other.split}"
+        )
+    return next(iter(asking), None)
+
+
+def _follow_table(sources: list[Source], known: dict[str, Edition], may_move: bool) -> None:
+    """Bring known recordings to the split that the table asks for, or to the most held-out split of their group."""
+    present = [source for source in sources if source.signature in known]
+    joined = DisjointSet(each.recording for each in known.values())
+    first_of: dict[str, str] = {}
+    for source in filter(lambda source: source.group, present):
+        joined.merge(recording := known[source.signature].recording, first_of.setdefault(source.group, recording))
+    members: dict[str, list[Source]] = defaultdict(list)
+    for source in present:
+        members[joined[known[source.signature].recording]].append(source)
+    moves = {}
+    for together in members.values():
+        asked = _asked_split(together)
+        split = asked or max((known[source.signature].split for source in together), key=SPLITS.index)
+        for source in together:
+            if (edition := known[source.signature]).split != split:
+                if not may_move:
+                    raise InputError(
+                        f"row {source.row}: {source.id} is in {edition.split}, but its split or group puts it "
+                        f"in {split}; scores from before and after would not compare, so give --prune to move it"
+                    )
+                moves[edition.recording] = split
+    for edition in known.values():
+        if edition.recording in moves:
+            edition.split = moves[edition.recording]
+            edition.places = len(edition.sources) * (edition.split != "train")
+    # A source that the table itself places in a held-out split has a place there.
+    for signature, count in Counter(
+        source.signature for source in present if source.split not in (None, "train")
+    ).items():
+        known[signature].places = max(known[signature].places, count)
 
 
 def _take(groups: list[list[Source]], count: int, low_quality: bool | None) -> list[list[Source]]:
