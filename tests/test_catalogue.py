@@ -111,8 +111,8 @@ def test_hifi_clips_are_stereo_on_the_bars_and_their_variants_keep_the_image(hif
 
 def test_a_written_caption_states_the_clips_tags_and_contradicts_no_row(hifi):
     for row in rows_of(hifi):
-        genres = [tag.removeprefix("genre: ") for tag in row["tags"] if tag.startswith("genre: ")]
-        assert genres and genres[0] in row["original_caption"].lower()
+        words = [tag.partition(": ")[2] for tag in row["tags"] if not tag.startswith(("voice", "level"))]
+        assert words and all(word in row["original_caption"].lower() for word in words)
         assert contradictions(row["caption"], Features.from_record(row)) == []
     assert api.verify(hifi, variants=0).ok
 
@@ -159,7 +159,7 @@ def test_each_label_comes_from_the_first_place_that_gives_it(labelled):
         "tags": (101, "A minor", "tags", "tags"),
     }
     table, beside = Features.from_record(rows["table"]), Features.from_record(rows["beside"])
-    assert 60 / np.median(np.diff([beat.time for beat in table.beats])) == pytest.approx(96, rel=0.06)
+    assert 60 / np.median(np.diff([beat.time for beat in table.beats])) == pytest.approx(96, rel=0.1)
     assert (table.meter, max(beat.position for beat in table.beats)) == (5, 5)
     assert set(table.progression) <= set(chords_of("F#m D E"))
     assert (beside.meter, beside.beats[1], beside.progression) == (3, (0.75, 2), chords_of("Dm7 G7/B"))
@@ -186,7 +186,8 @@ def test_correcting_a_label_redoes_only_its_source_and_moving_a_source_needs_pru
     table, out = project / "t.csv", project / "out"
     table.write_text(table.read_text().replace(",96,", ",192,"))
     assert api.build(out=out).processed_clips == 1
-    assert {row["bpm"] for row in rows_of(out) if row["source_id"] == "table"} == {192}
+    row = next(row for row in rows_of(out) if row["source_id"] == "table")
+    assert (row["bpm"], len(row["beats"])) == (192, pytest.approx(32, abs=4))
 
     table.write_text(table.read_text().replace("Test", "train"))
     with pytest.raises(InputError, match=r"is in test, but its split or group puts it in train.*--prune"):

@@ -48,7 +48,7 @@ def sketch_audio(plan: Plan, seed: int, rate: int, soundfont: Path | None = None
         raise InputError(f"{soundfont} makes no sound for these instruments; name a General MIDI SoundFont")
 
     length = round(plan.duration * rate)
-    mix = resampled(mix, played_rate, rate)[:length]
+    mix = resampled(mix.T, played_rate, rate).T[:length]
     audio = np.zeros((2, length), np.float32)
     audio[:, : len(mix)] = below_ceiling(mix).T
     fade = min(length, round(rate * (_ENDING_FADE_SECONDS if arrangement.chart.ending else _FADE_SECONDS)))
