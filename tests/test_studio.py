@@ -115,6 +115,8 @@ def test_browsing_a_dataset(studio, page, dataset):
     page.get_by_label("Click on the beats").check()
     assert page.locator("audio").get_attribute("src") != plain
     assert seconds_of_audio(page) == pytest.approx(10)
+    page.locator(".axes text", has_text="0:04").click()
+    assert page.locator("audio").evaluate("audio => audio.currentTime") == pytest.approx(4, abs=0.05)
 
 
 def test_captions_stay_text_and_rejections_have_their_cause(page, corpus, tmp_path):

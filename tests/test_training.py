@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from base64 import b64decode
 from collections import Counter
 from random import Random
 
@@ -48,6 +50,9 @@ def test_training_lowers_the_validation_loss_and_says_where_it_came_from(model, 
     assert provenance["dataset_version"] == load_manifest(dataset).dataset_version
     assert provenance["validation_loss"] == min(losses)
     assert len(list(model.glob("training/denoiser/samples/*.flac"))) == 6
+    report = (model / "training/denoiser/report.html").read_text()
+    embedded = [b64decode(each) for each in re.findall(r'src="data:audio/flac;base64,([^"]+)', report)]
+    assert embedded == [path.read_bytes() for path in sorted(model.glob("training/denoiser/samples/*.flac"))[-2:]]
 
 
 def test_a_killed_run_resumes_to_the_same_weights(model, dataset, small_settings, tmp_path):

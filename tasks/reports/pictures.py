@@ -1,6 +1,7 @@
-"""Spectrograms and piano rolls, for the reports and the studio."""
+"""Spectrograms, piano rolls and loss curves, for the reports and the studio."""
 
 import io
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _MOST_NOTES = 30_000
 
 
 def spectrogram(audio: Audio) -> bytes:
-    """A JPEG, from 55 Hz at the bottom to 7 kHz at the top, with octaves evenly spaced."""
+    """Return a JPEG that runs from 55 Hz at the bottom to 7 kHz at the top, with octaves evenly spaced."""
     from PIL import Image, ImageOps
 
     samples = audio.at_rate(_RATE)
@@ -31,7 +32,7 @@ def spectrogram(audio: Audio) -> bytes:
 
 
 def piano_roll(score: Score) -> dict[str, Any]:
-    """An SVG path for each instrument, with its name and colour."""
+    """Return each instrument's name, colour and SVG path, and the height of each C on the pitch axis."""
     notes, seconds = score.notes[:_MOST_NOTES], max(score.duration, 1)
     lowest, highest = notes["pitch"].min(initial=60) - 2, notes["pitch"].max(initial=60) + 2
     row = _HEIGHT / (highest - lowest)
@@ -42,4 +43,21 @@ def piano_roll(score: Score) -> dict[str, Any]:
         strokes = zip(starts, (highest - own["pitch"]) * row, np.maximum(ends - starts - 0.5, 1), strict=True)
         path = "".join(f"M{x:.1f} {y:.1f}h{length:.1f}" for x, y, length in strokes)
         parts.append((instrument_name(program), f"hsl({(205 + 137 * index) % 360} 75% 62%)", path))
-    return {"seconds": seconds, "row": round(min(row * 0.85, 8), 1), "parts": parts}
+    ticks = {f"C{pitch // 12 - 1}": (highest - pitch) * row for pitch in range(0, highest, 12) if pitch > lowest}
+    return {"seconds": seconds, "row": round(min(row * 0.85, 8), 1), "parts": parts, "ticks": ticks}
+
+
+def loss_curves(log: Sequence[Mapping[str, float]]) -> bytes:
+    """Return an SVG plot of the training and validation losses against the step."""
+    from matplotlib.figure import Figure
+
+    figure, buffer = Figure((10, 4), layout="constrained"), io.BytesIO()
+    axes = figure.add_subplot(xlabel="Step", ylabel="Loss")
+    for name, style, label in (("loss", "-", "Training"), ("validation_loss", "o-", "Validation (averaged weights)")):
+        entries = [entry for entry in log if name in entry]
+        axes.plot([entry["step"] for entry in entries], [entry[name] for entry in entries], style, label=label)
+    axes.locator_params("x", integer=True)
+    axes.grid(alpha=0.3)
+    axes.legend(loc="upper right")
+    figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return buffer.getvalue()

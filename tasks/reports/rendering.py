@@ -1,4 +1,4 @@
-"""Pages and cards. HTML templates escape whatever they are given."""
+"""Render the reports and cards from templates. HTML templates escape whatever they are given."""
 
 import re
 from base64 import b64encode

@@ -15,6 +15,7 @@ from intempo.model.saving import saving
 from intempo.model.training.loop import Callbacks, Log
 from intempo.model.training.run import DiffusionRun
 from intempo.tasks.audio.decoding import encode
+from intempo.tasks.reports.pictures import loss_curves
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.progress import Progress, counting_to
 from intempo.tasks.storage.cache import cache_folder
@@ -22,7 +23,6 @@ from intempo.tasks.storage.files import write_atomically
 from intempo.tasks.training.run_folder import LOG_NAME, TrainingFolder
 
 REPORT_NAME = "report.html"
-_PLOT_WIDTH, _PLOT_HEIGHT = 700, 260
 
 
 def train_denoiser(
@@ -42,8 +42,9 @@ def train_denoiser(
             for number, plan in enumerate(run.sample_plans, 1):
                 with suppress(InputError):  # more chords than MuNet takes
                     music = MusicPipeline(run.model)(plan, seed=number)
-                    path = folder.work / "samples" / f"step-{step:06}-{number}.flac"
-                    write_atomically(path, encode(music.audios[0], music.sample_rate))
+                    write_atomically(
+                        _sample_path(folder.work, step, number), encode(music.audios[0], music.sample_rate)
+                    )
         return [plan.text for plan in run.sample_plans]
 
     with reporting(progress, "train", settings.steps, folder, write_samples) as callbacks:
@@ -84,22 +85,13 @@ def reporting(
 
 
 def write_report(work: Path, log: Log, captions: list[str]) -> None:
-    curves = {
-        name: [(entry["step"], entry[name]) for entry in log if name in entry] for name in ("loss", "validation_loss")
-    }
-    steps, top = log[-1]["step"], max(loss for curve in curves.values() for _, loss in curve) or 1
-    lines = {
-        name: " ".join(
-            f"{step / steps * _PLOT_WIDTH:.1f},{(1 - loss / top) * _PLOT_HEIGHT:.1f}" for step, loss in curve
-        )
-        for name, curve in curves.items()
-    }
-    samples = [
-        (caption, sorted(path.name for path in work.glob(f"samples/*-{number}.flac")))
-        for number, caption in enumerate(captions, 1)
-    ]
-    values = {"width": _PLOT_WIDTH, "height": _PLOT_HEIGHT, "validation": curves["validation_loss"]}
+    """Write the log, and a report that holds its plot and the latest samples, so that it can be copied alone."""
+    step = int(log[-1]["step"])
+    paths = (_sample_path(work, step, number) for number in range(1, len(captions) + 1))
+    samples = [(caption, path.read_bytes()) for caption, path in zip(captions, paths, strict=True) if path.exists()]
     write_atomically(work / LOG_NAME, "".join(json.dumps(entry) + "\n" for entry in log))
-    write_atomically(
-        work / REPORT_NAME, render("training.html", **values, lines=lines, steps=steps, top=top, samples=samples)
-    )
+    write_atomically(work / REPORT_NAME, render("training.html", log=log, plot=loss_curves(log), samples=samples))
+
+
+def _sample_path(work: Path, step: int, number: int) -> Path:
+    return work / "samples" / f"step-{step:06}-{number}.flac"

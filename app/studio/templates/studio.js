@@ -25,8 +25,8 @@ for (const player of all(".player")) {
   };
   audio.onplay = audio.onseeked = follow;
   picture.onclick = (event) => {
-    const box = picture.getBoundingClientRect();
-    audio.currentTime = (seconds * (event.clientX - box.left)) / box.width;
+    const { x } = new DOMPoint(event.clientX, event.clientY).matrixTransform(picture.getScreenCTM().inverse());
+    audio.currentTime = (seconds * x) / 900;
   };
   player.querySelector("[data-other]")?.addEventListener("change", ({ target }) => {
     const { currentTime, paused } = audio;
