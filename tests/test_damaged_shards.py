@@ -56,7 +56,7 @@ def test_export_and_evaluation_name_a_spoilt_shard(copy, spoil, tmp_path):
 
 def test_the_studio_names_a_shard_that_is_spoilt_while_it_runs(copy, spoil, tmp_path):
     workspace = Workspace(tmp_path, copy, None, None, None, [], None, 1)
-    assert workspace.catalogue.rows
+    assert len(workspace.row_index.rows)
     spoil(copy)
     response = TestClient(studio_app(workspace), "http://127.0.0.1").get("/")
     assert response.status_code == 400

@@ -1,4 +1,4 @@
-"""The dataset's rows, and what it rejected."""
+"""The pages that show a dataset's rows and its rejected inputs."""
 
 from collections import Counter
 from typing import Any
@@ -10,7 +10,7 @@ from intempo.app.studio.pages import Fields, Page, Space, Typed
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.audio.decoding import decode, encode
-from intempo.tasks.musicbench.catalogue import Catalogue, Filter
+from intempo.tasks.musicbench.row_index import RowIndex, RowQuery
 from intempo.tasks.reports.pictures import spectrogram
 
 routes = APIRouter()
@@ -22,13 +22,15 @@ def rows(workspace: Space, fields: Typed) -> Response:
     page = Page("dataset", workspace, fields)
     if workspace.dataset:
         with page.attempt() as shown:
-            shown["catalogue"] = catalogue = workspace.catalogue
+            shown["row_index"] = row_index = workspace.row_index
             words = {name: fields[name] for name in ("subset", "key", "meter", "kind", "text")}
-            found = catalogue.find(Filter(**words, slowest=fields.number("slowest"), fastest=fields.number("fastest")))
+            found = row_index.find(
+                RowQuery(**words, slowest=fields.number("slowest"), fastest=fields.number("fastest"))
+            )
             shown["paging"] = paging = _paging(fields, len(found), _ROWS_ON_A_PAGE)
-            shown["rows"] = listed = found.slice(paging["first"], _ROWS_ON_A_PAGE).to_pylist()
+            shown["rows"] = listed = found[paging["first"] :][:_ROWS_ON_A_PAGE].to_dict("records")
             if fields["id"] or listed:
-                shown["clip"] = _clip(catalogue, fields["id"] or listed[0]["id"])
+                shown["clip"] = _clip(row_index, fields["id"] or listed[0]["id"])
     return page.response()
 
 
@@ -36,7 +38,7 @@ def rows(workspace: Space, fields: Typed) -> Response:
 def rejected(workspace: Space, fields: Typed) -> Response:
     page = Page("rejected", workspace, fields)
     with page.attempt() as shown:
-        every = workspace.catalogue.rejections
+        every = workspace.row_index.rejections
         found = [each for each in every if fields["reason"] in ("", each["reason"])]
         shown["paging"] = paging = _paging(fields, len(found), _REJECTIONS_ON_A_PAGE)
         shown["reasons"] = Counter(each["reason"] for each in every).most_common()
@@ -50,11 +52,11 @@ def _paging(fields: Fields, count: int, size: int) -> dict[str, int]:
     return {"count": count, "pages": pages, "page": number, "first": (number - 1) * size}
 
 
-def _clip(catalogue: Catalogue, row_id: str) -> dict[str, Any]:
-    row = catalogue.row(row_id)
+def _clip(row_index: RowIndex, row_id: str) -> dict[str, Any]:
+    row = row_index.row(row_id)
     audio, features = decode(row["audio"]["bytes"]), Features.from_record(row)
     pictured = {"jpeg": spectrogram(audio), "clicked": _with_clicks(audio, features)}
-    return {"row": row, "features": features, "siblings": catalogue.siblings(row), **pictured}
+    return {"row": row, "features": features, "siblings": row_index.siblings(row), **pictured}
 
 
 def _with_clicks(audio: Audio, features: Features) -> bytes:

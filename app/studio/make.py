@@ -1,4 +1,4 @@
-"""From a prompt to music, with what was requested beside what is heard."""
+"""The page that generates music from a prompt, and compares the requested controls with those heard."""
 
 import json
 from functools import partial
@@ -63,7 +63,7 @@ def _controls(fields: Fields) -> dict[str, Any]:
 def _extent(workspace: Workspace, fields: Fields, upload: UploadFile | None) -> dict[str, Any]:
     if fields["action"] not in ("continue", "repaint"):
         return {"duration": fields.number("duration")}
-    if not (audio := workspace.source(upload, fields["piece"], "a recording", _is_recording)):
+    if not (audio := workspace.chosen_file(upload, fields["piece"], "a recording", _is_recording)):
         raise InputError(f"there is nothing to {fields['action']} yet: generate a piece, or choose a file")
     if fields["action"] == "repaint":
         return {"audio": str(audio), "repaint": fields.span()}

@@ -38,7 +38,9 @@ def change(workspace: Space, fields: Typed, upload: UploadFile | None = None) ->
             parse_midi(upload.file.read(), upload.filename)  # so that a refusal has the user's name for it
             upload.file.seek(0)
         source = (
-            None if fields["action"] == "new" else workspace.source(upload, fields["piece"], "a MIDI file", _is_midi)
+            None
+            if fields["action"] == "new"
+            else workspace.chosen_file(upload, fields["piece"], "a MIDI file", _is_midi)
         )
         if not source and fields["action"] != "new":
             raise InputError("choose a MIDI file first, or write a new piece")

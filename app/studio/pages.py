@@ -1,4 +1,4 @@
-"""What the views share: their workspace, their forms and their frame."""
+"""Form fields, error handling and rendering for all of the studio's pages."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ _ENVIRONMENT = ENVIRONMENT.overlay(
 
 
 class Fields(dict[str, str]):
-    """What was typed. A field that was not sent is empty."""
+    """A request's form or query fields. A field that was not sent is empty."""
 
     def __missing__(self, name: str) -> str:
         return ""
@@ -66,7 +66,7 @@ Space = Annotated[Workspace, Depends(_workspace)]
 
 
 class Page:
-    """Whatever was shown before an error stays, with the message above it and the form as it was typed."""
+    """A page being filled. After an error it shows the message, the values so far, and the form as it was typed."""
 
     def __init__(self, view: str, workspace: Workspace, fields: Fields) -> None:
         self._view = view

@@ -1,4 +1,4 @@
-"""The studio's server: on loopback, and answering only its own page."""
+"""The studio's server, which listens on loopback and answers only its own pages."""
 
 import threading
 from collections.abc import Awaitable, Callable
@@ -44,7 +44,7 @@ def studio_app(workspace: Workspace) -> FastAPI:
 
 
 async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Any site that the user visits can send requests to loopback, also under a host name of its own."""
+    """Refuse other origins and host names, as any site that the user visits can send requests to loopback."""
     own = f"http://{request.headers.get('host')}"
     if request.url.hostname not in (HOST, "localhost") or request.headers.get("origin", own) != own:
         return PlainTextResponse("The studio answers only its own page.", 403)
@@ -58,7 +58,7 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
 def run_studio(workspace: Workspace, port: int) -> None:
     def warm_up() -> None:
         with suppress(IntempoError):  # the page will say why
-            workspace.catalogue  # noqa: B018
+            workspace.row_index  # noqa: B018
 
     with listen_on(port) as socket, suppress(KeyboardInterrupt):
         threading.Thread(target=warm_up, daemon=True).start()

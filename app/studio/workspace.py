@@ -20,7 +20,7 @@ from intempo.tasks.evaluation.cases import listed_takes
 from intempo.tasks.evaluation.listening import ListeningTest
 from intempo.tasks.evaluation.report import CLIPS_NAME, saved_takes
 from intempo.tasks.inputs.audio_folder import AUDIO_SUFFIXES
-from intempo.tasks.musicbench.catalogue import Catalogue
+from intempo.tasks.musicbench.row_index import RowIndex
 from intempo.tasks.storage.files import file_identity, write_atomically
 
 # Where the demos and the deployments leave each thing, and the file that shows it is finished.
@@ -51,18 +51,18 @@ class Workspace:
     generating: threading.Lock = field(default_factory=threading.Lock)
     _loaded: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
-    def kept(self, name: str, version: object, load: Callable[[], Any]) -> Any:
+    def _cached(self, name: str, version: object, load: Callable[[], Any]) -> Any:
         if name not in self._loaded or self._loaded[name][0] != version:
             self._loaded[name] = version, load()
         return self._loaded[name][1]
 
     @property
-    def catalogue(self) -> Catalogue:
-        """Return the dataset's catalogue, which is read again after a rebuild."""
+    def row_index(self) -> RowIndex:
+        """Return an index of the dataset's rows, which is read again after a rebuild."""
         if not (dataset := self.dataset):
             raise InputError("the studio has no dataset")
         version = (dataset / MANIFEST_NAME).is_file() and file_identity(dataset / MANIFEST_NAME)
-        return self.kept("catalogue", version, lambda: Catalogue(dataset))
+        return self._cached("row_index", version, lambda: RowIndex(dataset))
 
     @property
     def listening_test(self) -> ListeningTest | None:
@@ -73,12 +73,12 @@ class Workspace:
         else:
             return None
         version = systems, [file_identity(take.path) for takes in systems.values() for take in takes if take.path]
-        return self.kept("test", version, lambda: ListeningTest(systems, self.listen_to, self.out / "ratings.jsonl"))
+        return self._cached("test", version, lambda: ListeningTest(systems, self.listen_to, self.out / "ratings.jsonl"))
 
     def loaded(self, load: Callable[[Any, str], Any], model: str | Path, device: str) -> Any:
         """Return a loaded model, which is loaded again after it has been trained further."""
         version = [file_identity(path) for path in sorted(Path(model).glob("*.safetensors"))]
-        return self.kept(load.__name__, (model, version), lambda: load(model, device))
+        return self._cached(load.__name__, (model, version), lambda: load(model, device))
 
     def new_piece(self, suffix: str) -> Path:
         return self.out / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}{suffix}"
@@ -89,7 +89,7 @@ class Workspace:
             raise InputError(f"there is no piece {name!r}")
         return self.out / name
 
-    def source(self, upload: UploadFile | None, name: str, kind: str, fits: Callable[[str], bool]) -> Path | None:
+    def chosen_file(self, upload: UploadFile | None, name: str, kind: str, fits: Callable[[str], bool]) -> Path | None:
         """Return the uploaded file, kept under a name of ours, or else the piece called `name`."""
         if not upload or not upload.filename:
             return self.piece(name) if name else None

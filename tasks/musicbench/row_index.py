@@ -1,13 +1,13 @@
-"""A dataset's rows without their audio, to filter and to find a row by."""
+"""A dataset's rows without their audio, for the studio to filter and search."""
 
 import json
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import and_
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,11 +18,11 @@ from intempo.tasks.storage.shard_store import REJECTED_NAME
 
 UNKNOWN = "unknown"
 _COLUMNS = ["id", "source_id", "clip", "variant", "subset", "bpm", "meter", "key", "augmentation", "caption"]
-_ORDER = [(name, "ascending") for name in ("source_id", "clip", "variant", "subset")]
+_ORDER = ["source_id", "clip", "variant", "subset"]
 
 
 @dataclass(frozen=True)
-class Filter:
+class RowQuery:
     subset: str = ""  # or `train`, for all four of its subsets
     key: str = ""
     meter: str = ""
@@ -32,15 +32,15 @@ class Filter:
     fastest: float | None = None
 
 
-class Catalogue:
+class RowIndex:
     def __init__(self, dataset: Path) -> None:
         self.dataset, self.manifest = dataset, load_manifest(dataset)
         self._shards = self.manifest.shard_paths(dataset)
-        rows = pa.concat_tables(map(self._listing, range(len(self._shards)))).flatten()
-        names = [name.removeprefix("augmentation.") for name in rows.column_names]
-        self.rows = rows.rename_columns(names).sort_by(_ORDER).combine_chunks()
+        rows = pa.concat_tables(map(self._read_shard, range(len(self._shards)))).flatten()
+        frame = rows.to_pandas(types_mapper=pd.ArrowDtype).sort_values(_ORDER)
+        self.rows = frame.rename(columns=lambda name: name.removeprefix("augmentation."))
 
-    def _listing(self, shard: int) -> pa.Table:
+    def _read_shard(self, shard: int) -> pa.Table:
         with open_parquet(self._shards[shard]) as file:
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             table = file.read(_COLUMNS)
@@ -48,39 +48,40 @@ class Catalogue:
         return table.append_column("shard", [np.full(len(table), shard)]).append_column("group", [groups])
 
     def choices(self, column: str) -> list[str]:
-        values = sorted(pc.unique(self.rows[column]).to_pylist(), key=lambda value: (value is None, str(value)))
-        return [UNKNOWN if value is None else str(value) for value in values]
+        return _as_text(self.rows[column].drop_duplicates().sort_values()).tolist()
 
-    def find(self, wanted: Filter) -> pa.Table:
-        tests = [pc.starts_with(pc.field("subset"), wanted.subset)]
-        if wanted.subset == "train":
-            tests[0] |= pc.field("subset") == "augmented"
+    def find(self, wanted: RowQuery) -> pd.DataFrame:
+        subsets = ("train", "augmented") if wanted.subset == "train" else wanted.subset
+        rows = self.rows[self.rows.subset.str.startswith(subsets)]
         for name in ("key", "meter", "kind"):
             if value := getattr(wanted, name):
-                tests.append(pc.field(name).is_null() if value == UNKNOWN else pc.field(name).cast("string") == value)
+                rows = rows[_as_text(rows[name]) == value]
         if wanted.slowest is not None:
-            tests.append(pc.field("bpm") >= wanted.slowest)
+            rows = rows[rows.bpm >= wanted.slowest]
         if wanted.fastest is not None:
-            tests.append(pc.field("bpm") <= wanted.fastest)
+            rows = rows[rows.bpm <= wanted.fastest]
         for word in wanted.text.split():
-            caption, source = (
-                pc.match_substring(pc.field(n), word, ignore_case=True) for n in ("caption", "source_id")
-            )
-            tests.append(caption | source)
-        return self.rows.filter(reduce(and_, tests))
+            caption, source = (rows[n].str.contains(word, case=False, regex=False) for n in ("caption", "source_id"))
+            rows = rows[caption | source]
+        return rows
 
     def row(self, row_id: str) -> dict[str, Any]:
-        found = self.rows.filter(pc.field("id") == row_id).to_pylist()
-        if not found:
+        """Return a whole row from its shard, with its audio."""
+        if not (found := self.rows[self.rows.id == row_id].to_dict("records")):
             raise InputError(f"the dataset has no row {row_id!r}")
         with open_parquet(self._shards[found[0]["shard"]]) as file:
             return file.read_row_group(found[0]["group"]).filter(pc.field("id") == row_id).to_pylist()[0]
 
     def siblings(self, row: dict[str, Any]) -> list[dict[str, Any]]:
         """Return every row of the same clip."""
-        same = (pc.field("source_id") == row["source_id"]) & (pc.field("clip") == row["clip"])
-        return self.rows.filter(same).to_pylist()
+        return self.rows[(self.rows.source_id == row["source_id"]) & (self.rows["clip"] == row["clip"])].to_dict(
+            "records"
+        )
 
     @cached_property
     def rejections(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in (self.dataset / REJECTED_NAME).read_bytes().splitlines()]
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype(pd.ArrowDtype(pa.string())).fillna(UNKNOWN)
