@@ -102,7 +102,7 @@ class Chord:
         return self.root if self.bass is None else self.bass
 
     def transposed(self, semitones: int, key: Key | None = None) -> "Chord":
-        """Move the chord, and spell it for `key`, the key that it arrives in."""
+        """Return the transposed chord, spelled for `key`, which is the key after transposing."""
         around = key.fifths if key else 1
         if INTERVALS[self.quality][1:3] == (3, 6):
             around += 3  # diminished chords lead upwards: G#dim in C major, not Abdim

@@ -30,7 +30,7 @@ class Key:
 
     @property
     def tonic_name(self) -> str:
-        """The spelling whose signature has the fewest accidentals."""
+        """The tonic, spelled so that the key signature has the fewest accidentals."""
         return spell_note(self.tonic, around=0 if self.mode == "major" else 2)
 
     @property

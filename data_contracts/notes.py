@@ -12,7 +12,7 @@ _FLATTEST_PLAIN, _SHARPEST_PLAIN = -6, 10  # Gb and A#: beyond them lie Cb and E
 
 
 def fifths_above_c(name: str) -> int:
-    """A note's place on the line of fifths, which tells A# (10) from Bb (-2)."""
+    """Return a note's place on the line of fifths, which tells A# (10) from Bb (-2)."""
     if not re.fullmatch(NOTE_PATTERN, name):
         raise InputError(f"{name!r} is not a note name")
     signs = name[1:].lower().replace("sharp", "#").replace("flat", "b")
@@ -25,7 +25,7 @@ def parse_note(name: str) -> int:
 
 
 def spell_note(pitch_class: int, around: int = 0) -> str:
-    """The name nearest to `around` on the line of fifths, never Cb, E# or a double accidental."""
+    """Return the note name nearest to `around` on the line of fifths, never Cb, E# or a double accidental."""
     flattest = around - 5
     fifths = flattest + (pitch_class * 7 - flattest) % 12
     if fifths < _FLATTEST_PLAIN:

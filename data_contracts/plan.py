@@ -1,4 +1,4 @@
-"""Everything that a piece of music is asked to be."""
+"""A plan: the text, length and controls that a model generates from, or is trained on."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -20,7 +20,7 @@ class Plan:
     features: Features = field(default_factory=Features)
     ramp: Ramp | None = None
     ramp_floor: float = RAMP_FLOOR
-    stated: Stated = field(default_factory=Stated)  # by the prompt itself
+    stated: Stated = field(default_factory=Stated)  # the controls that the prompt itself states
 
     def to_record(self) -> dict[str, Any]:
         stated = self.stated
@@ -40,7 +40,7 @@ class Plan:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        """What a dataset row's audio is."""
+        """Return the plan that describes a dataset row's audio."""
         ramp = Ramp(**row["volume_ramp"]) if row["volume_ramp"] else None
         floor = row["augmentation"]["amount"] if ramp else RAMP_FLOOR
         return cls(row["caption"], row["duration"], Features.from_record(row).as_controls, ramp, floor)

@@ -1,4 +1,4 @@
-"""Stable digests, and random draws that depend on nothing but their name."""
+"""Stable digests, and random generators that depend only on a seed, an item's name and a stage."""
 
 import hashlib
 import json

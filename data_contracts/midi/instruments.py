@@ -92,7 +92,7 @@ def find_instruments(text: str) -> Ensemble:
 
 
 def parse_instruments(names: str) -> tuple[int, ...]:
-    """Names or program numbers, between commas."""
+    """Return the programs in a comma-separated list of instrument names or numbers."""
     programs: list[int] = []
     for name in filter(None, map(str.strip, names.split(","))):
         found = (int(name),) if name.isdecimal() and int(name) <= DRUMS else find_instruments(name).wanted

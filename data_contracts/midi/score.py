@@ -33,7 +33,7 @@ class Score:
     notes: Notes  # in the order in which they are played
     ticks_per_quarter: int
     tempi: dict[int, float]  # seconds in a quarter note, from each tick on; 0 is always there
-    signatures: dict[int, tuple[int, int]]  # likewise
+    signatures: dict[int, tuple[int, int]]  # the time signature from each tick on; 0 is always there
     channels: dict[int, set[int]]  # the instruments that each plays; 16 and up are on further ports
 
     @cached_property
@@ -58,19 +58,19 @@ class Score:
 
     @property
     def instruments(self) -> list[int]:
-        """The busiest first."""
+        """The programs that have notes, ordered from most notes to fewest."""
         programs, counts = np.unique(self.notes["instrument"], return_counts=True)
         return programs[np.argsort(-counts, kind="stable")].tolist()
 
     @cached_property
     def is_played_freely(self) -> bool:
-        """Then its tempo map says nothing of its beats."""
+        """Whether the notes miss the grid so often that the tempo map cannot give the beats."""
         twelfths = self.notes["start"] * 12 / self.ticks_per_quarter
         misses = np.abs((twelfths[:, None] - GRID_TWELFTHS + 6) % 12 - 6).min(axis=1)
         return bool(len(misses) and np.mean(misses < 0.25) < 0.6)
 
     def pulse(self, until: float) -> tuple[Floats, NDArray[np.int64]]:
-        """The tick of each beat before tick `until`, and its position in the bar. 6/8 has two beats."""
+        """Return the tick of each beat before tick `until`, and its position in the bar. 6/8 has two beats."""
         ticks, positions = [], []
         for (start, (count, unit)), end in zip(self.signatures.items(), [*self.signatures, until][1:], strict=True):
             grouped = 3 if unit >= 8 and count % 3 == 0 and count > 3 else 1
@@ -88,7 +88,7 @@ class Score:
 
     @cached_property
     def key(self) -> Key | None:
-        """From the notes, as a file's key signature is mostly absent or left at C major."""
+        """The key that the notes suggest. A file's key signature is mostly absent or left at C major, so is ignored."""
         pitched = self.notes[self.notes["instrument"] != DRUMS]
         weights = np.bincount(pitched["pitch"] % 12, np.sqrt(pitched["end"] - pitched["start"]), 12)
         return KEYS[int(np.corrcoef(weights, _PROFILES)[0, 1:].argmax())] if np.ptp(weights) else None

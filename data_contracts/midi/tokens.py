@@ -33,7 +33,7 @@ STEADY_GRAIN = 4
 
 @dataclass(frozen=True)
 class Frame:
-    """How a score is shown to a model: as it sounds, or `steady`, at one tempo and with C as its tonic."""
+    """Converts between a score and a model's events, which if `steady` are at one tempo with C as their tonic."""
 
     score: Score
     steady: bool
@@ -53,7 +53,7 @@ class Frame:
         return np.round(self.score.ticks(np.asarray(steps) / STEPS_PER_SECOND)).astype(np.int64)
 
     def origins(self, until: int) -> Events | None:
-        """The bar lines before step `until`, where a steady frame counts a window's times from."""
+        """Return the bar lines before step `until`, which windows count their times from, or None unless steady."""
         return self.steps(self.score.bar_lines(float(self.ticks(until)) + 1)) if self.steady else None
 
     def events(self, notes: Notes) -> Events:
@@ -73,13 +73,13 @@ class Frame:
 
 
 def moved(pitches: Events, instruments: Events, semitones: int) -> Events:
-    """Drums stay, and a note that would leave the keyboard comes back an octave."""
+    """Transpose all pitches but the drums'. One that would leave MIDI's range is moved back by an octave."""
     pitches = pitches + semitones * (instruments != DRUMS)
     return pitches + 12 * (pitches < 0) - 12 * (pitches > 127)
 
 
 def with_rests(events: Events, end: int) -> Events:
-    """A rest wherever a second passes without an event, up to step `end`."""
+    """Insert a rest wherever a second passes without an event, up to step `end`."""
     times = np.r_[0, events[:, 0], end]
     counts = np.maximum(np.diff(times) - 1, 0) // LONGEST_GAP
     gaps = np.repeat(np.arange(len(counts)), counts)
@@ -89,7 +89,7 @@ def with_rests(events: Events, end: int) -> Events:
 
 
 def anticipate(events: Events, controls: Events) -> tuple[Events, Events]:
-    """Each control follows the first event that is within 5 s of it. Also returns those that no event reached."""
+    """Insert each control after the first event within 5 s of it. Return the sequence and the controls left over."""
     controls = controls | [0, 0, 0, 1]
     places = np.searchsorted(np.r_[0, events[:, 0]], controls[:, 0] - LEAD)
     placed = places < len(events)
@@ -111,7 +111,7 @@ def from_tokens(tokens: ArrayLike) -> Events:
 
 
 def windows(events: Events, origins: Events | None) -> Iterator[tuple[Events, int]]:
-    """Up to 341 events each, with their origin. A sparse window ends early, where its times would run out."""
+    """Yield windows of up to 341 events, with their origins. One ends early if its times would exceed the tokens'."""
     while len(events):
         start = origin(events[:WINDOW_EVENTS], origins)
         count = max(1, int((np.maximum.accumulate(events[:WINDOW_EVENTS, 0]) - start < TIMES).sum()))

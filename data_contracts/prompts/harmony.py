@@ -107,7 +107,7 @@ def _is_english(text: str, symbol: re.Match[str]) -> bool:
 
 
 def _classify(text: str, symbols: list[re.Match[str]], harmony: Harmony) -> list[re.Match[str]]:
-    """File the leading symbols as a key or as chords, and return those that are left."""
+    """Add the leading symbols to `harmony` as a key or as chords, and return the rest."""
     first, last = symbols[0], symbols[-1]
     if (key := _as_key(first)) and _opens_with_key(text, symbols, harmony):
         harmony.keys.append(Mention(first.start(), first.end(), key))
@@ -154,7 +154,7 @@ def _are_chords(text: str, symbols: list[re.Match[str]], harmony: Harmony) -> bo
 
 
 def _cue(text: str, symbol: re.Match[str], harmony: Harmony) -> Literal["key", "chords"] | None:
-    """Return whether the sentence last spoke of a key or of chords. A "key" that has its value is passed over."""
+    """Return whether the sentence last spoke of a key or of chords, ignoring a "key" that already has its value."""
     before = _sentence_before(text, symbol.start())
     for cue in reversed(list(_CUE.finditer(before))):
         if not cue["key"]:

@@ -12,7 +12,7 @@ _MINOR_QUALITIES = {"": "m", "7": "m7", "maj7": "mmaj7", "°": "dim"}
 
 
 def numeral_chords(text: str, key: Key) -> tuple[Chord, ...]:
-    """Return the chords of the first run of three or more numerals. Only a flat counts from the major scale."""
+    """Return the chords of the first run of three or more numerals. A flat, as in bVII, lowers a major-scale degree."""
     if not (run := _PROGRESSION.search(text)):
         return ()
     chords = []

@@ -65,7 +65,7 @@ def blanks(controls: Stated) -> dict[str, Any]:
 
 
 def forms(controls: Stated) -> dict[str, str]:
-    """Return the kind of sentence that states each topic that has a value."""
+    """Return, for each topic that has a value, the kind of sentence that states it."""
     candidates = {
         "chords": controls.chords and "chords",
         "meter": controls.meter and "meter",

@@ -1,4 +1,4 @@
-"""Read the controls that a text states, compare two texts, and move a text with its audio."""
+"""Read the controls that a text states, compare two texts, and reword a text for its audio's variants."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,14 +26,14 @@ class Stated:
 
     @property
     def tempo(self) -> float | None:
-        """Return the stated BPM, or else one that stands for the stated term."""
+        """The stated BPM, or else a typical one for the stated Italian term."""
         return TERM_BPM.get(self.tempo_term or "") if self.bpm is None else self.bpm
 
 
 def read_controls(text: str) -> Stated:
     """Return the controls that a text states. Of several values the last wins, as control sentences come last.
 
-    The exceptions are "A minor or C major", where the first does, and chords, where the longest list does.
+    The exceptions are "A minor or C major", where the first wins, and chords, where the longest list wins.
     """
     harmony = find_harmony(text)
     keys = [key for key in harmony.keys if not text.endswith(" or ", 0, key.start)] or harmony.keys
@@ -93,7 +93,7 @@ def restate(text: str, augmentation: Augmentation) -> str:
 
 
 def apply_edits(text: str, edits: list[tuple[int, int, str]]) -> str:
-    """Replace ranges of `text`. Of two that overlap, the later one stands."""
+    """Replace ranges of `text`. Of two that overlap, only the later one is applied."""
     limit = len(text)
     for start, end, replacement in sorted(edits, reverse=True):
         if end <= limit:

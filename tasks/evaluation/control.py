@@ -1,7 +1,7 @@
-"""Does the music follow its controls? Each metric compares what was asked with what was heard, in percent.
+"""Score how well music follows its controls. Each metric compares the asked with the heard, in percent.
 
 The first nine are those of section 4.4 of the Mustango paper. A metric is None when nothing was asked of it, and
-such a clip leaves its denominator. When something was asked but nothing was heard, that is a miss.
+such a clip is left out of its mean. When something was asked but nothing was heard, that is a miss.
 """
 
 from collections.abc import Sequence

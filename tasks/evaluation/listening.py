@@ -1,4 +1,4 @@
-"""The listening tests of section 4.6 of the Mustango paper: what a listener hears, and what the answers show."""
+"""The listening tests of section 4.6 of the Mustango paper: their trials, ratings and statistics."""
 
 import json
 import os
@@ -36,7 +36,7 @@ _RATE, _LEVEL, _LONGEST_SECONDS = 16_000, 0.07, 60
 _LONGEST_NAME = 60
 
 
-class Trial(NamedTuple):
+class ListeningTrial(NamedTuple):
     system: str
     take: Take
 
@@ -58,7 +58,7 @@ class Listener:
 
 
 class ListeningTest:
-    """Every listener rates every system on the same prompts, in an order of their own."""
+    """A test in which every listener rates every system on the same prompts, in an order of their own."""
 
     def __init__(self, systems: dict[str, list[Take]], prompts: int, ratings: Path) -> None:
         playable = {name: {take.id: take for take in takes if take.path} for name, takes in systems.items()}
@@ -66,15 +66,15 @@ class ListeningTest:
         if not shared:
             raise InputError("there is no prompt that every system has answered")
         self.systems, self.ratings = list(systems), ratings
-        self.trials = [Trial(name, takes[id_]) for name, takes in playable.items() for id_ in shared]
+        self.trials = [ListeningTrial(name, takes[id_]) for name, takes in playable.items() for id_ in shared]
         # Ratings of other audio, such as an earlier model's under the same name, are never mixed in.
         self._clips = {(each.system, each.take.id): _clip_digest(each.take) for each in self.trials}
         self._lock = threading.Lock()
 
-    def order(self, listener: Listener) -> list[Trial]:
+    def order(self, listener: Listener) -> list[ListeningTrial]:
         return rng_for(0, listener.name, listener.test).sample(self.trials, len(self.trials))
 
-    def trial(self, listener: Listener, number: int) -> Trial:
+    def trial(self, listener: Listener, number: int) -> ListeningTrial:
         if not 0 <= number < len(self.trials):
             raise InputError(f"the test has no clip {number + 1}")
         return self.order(listener)[number]
@@ -124,14 +124,18 @@ class ListeningTest:
             for question in TESTS[test]:
                 ours, theirs = ratings[first, question], ratings[second, question]
                 if len(gaps := [ours[pair] - theirs[pair] for pair in ours.keys() & theirs.keys()]) > 1:
-                    comparisons[first, second, question] = {"gap": np.mean(gaps), "pairs": len(gaps), "p": _p(gaps)}
+                    comparisons[first, second, question] = {
+                        "gap": np.mean(gaps),
+                        "pairs": len(gaps),
+                        "p": _p_value(gaps),
+                    }
         corrected = 0.0
         for rank, each in enumerate(sorted(comparisons.values(), key=lambda each: each["p"])):
             each["p_holm"] = corrected = min(1.0, max(corrected, each["p"] * (len(comparisons) - rank)))
         return {"listeners": len(listeners), "means": means, "comparisons": comparisons}
 
 
-def _p(gaps: list[int]) -> Any:
+def _p_value(gaps: list[int]) -> Any:
     if len(set(gaps)) == 1:  # with no spread there is no t, so this is the sign test's
         return 2.0 ** (1 - len(gaps)) if gaps[0] else 1.0
     return float(stats.ttest_1samp(gaps, 0).pvalue)

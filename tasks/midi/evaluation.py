@@ -53,7 +53,7 @@ class Answer:
 
 
 def text_perplexities(model: MidiModel, windows: Windows, left_out: Collection[str] = ()) -> dict[str, Any]:
-    """Return the test pieces' perplexity given their own text, another's and none, and the paired gain."""
+    """Return the test pieces' perplexity with their own text, another's and none, and what their own text gains."""
     if model.config.steady != windows.manifest.steady and model.config.provenance:
         return {"missing": "the model was trained under the other recipe, so its tokens do not compare"}
     numbers = [number for number, piece in enumerate(windows.pieces) if piece["subset"] == "test"]

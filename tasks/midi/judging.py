@@ -1,4 +1,4 @@
-"""What the notes alone say of a piece, whatever its header claims."""
+"""Judge a piece's tempo, key and instruments from its notes, whatever its header says."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def heard_features(score: Score) -> Features:
 
 
 def heard_tempo(score: Score) -> float | None:
-    """The pulse whose beats fall on the most accents, with a leaning to moderate tempi."""
+    """Return the BPM whose beats fall on the most accents, favouring moderate ones, or None for too few notes."""
     starts, ends = score.seconds(score.notes["start"]), score.seconds(score.notes["end"])
     early = starts < starts.min(initial=np.inf) + _HEARD_SECONDS
     if len(np.unique(starts[early])) < _LEAST_NOTES:
@@ -40,7 +40,7 @@ def heard_tempo(score: Score) -> float | None:
 
 
 def is_playing(score: Score, instrument: int) -> bool:
-    """At least eight notes, spread over at least half of the piece's four-second stretches."""
+    """Return whether an instrument has at least eight notes, spread over half of the four-second stretches."""
     starts = score.seconds(score.notes["start"][score.notes["instrument"] == instrument])
     stretches = len(np.unique(starts // _STRETCH_SECONDS))
     return len(starts) >= _LEAST_NOTES and stretches >= _LEAST_SHARE_OF_TIME * score.duration / _STRETCH_SECONDS

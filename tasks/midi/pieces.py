@@ -1,4 +1,4 @@
-"""One piece: what is known of it, its caption, and its windows of tokens."""
+"""Analyse one MIDI piece, caption it, and cut it into windows of tokens."""
 
 import hashlib
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ _MOST_NAMED = 6
 
 
 def study_piece(path: Path) -> dict[str, Any]:
-    """Return what is known of a piece, or the `reason` and `detail` of its rejection."""
+    """Return a piece's labels and digests, or the `reason` and `detail` of its rejection."""
     still_working()
     try:
         check_track(path)
@@ -101,7 +101,7 @@ def _bar_after(origin: int, origins: Events | None) -> int:
 
 
 def _chosen(events: Events, kind: str, generator: np.random.Generator) -> np.ndarray:
-    """The events that become controls. For `subset` they are left out, which teaches solos and small groups."""
+    """Return a mask of the events to anticipate. `subset` drops them instead, to teach solos and small groups."""
     if kind == "random":
         return generator.random(len(events)) < generator.integers(1, 10) / 10
     if kind == "span":

@@ -33,13 +33,13 @@ def split_pieces(pieces: list[Source], earlier: list[Edition], seed: int) -> Ass
 
 
 def midi_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list[Edition]:
-    """Return what a dataset knows of its pieces. One that lists none is fingerprinted from its tokens."""
+    """Return the editions in a dataset's ledger. If it has no ledger, fingerprint its pieces from their tokens."""
     listed = read_editions(dataset / RECORDINGS_NAME)
     return window_editions(dataset, fingerprints) if listed is None else listed
 
 
 def window_editions(dataset: Path, fingerprints: Mapping[str, bytes] = {}) -> list[Edition]:
-    """Return an edition for each tune of each split. `fingerprints` has those of files that are at hand, by tune."""
+    """Return an edition for each tune of each split. A tune not in `fingerprints` gets one from its tokens."""
     openings: dict[str, list[int]] = {}
     for shard in load_midi_manifest(dataset).shards:
         with suppress(InputError), open_parquet(dataset / shard.path) as file:  # a build mends a damaged shard

@@ -1,4 +1,4 @@
-"""What a table says of each MIDI file: its texts, and its MusicBrainz recordings."""
+"""Read each MIDI file's texts and MusicBrainz recording ids from a table."""
 
 import json
 import re
@@ -34,7 +34,7 @@ class Listing:
 
 
 def read_listings(table: Path, midi: Path, by_md5: dict[str, str]) -> tuple[dict[str, Listing], list[Rejection]]:
-    """By file. Rows may name a file by its MD5, and several rows may name one file."""
+    """Return each file's listing, and the rows that match no file. Rows may name a file by its MD5, and repeat it."""
     listings: dict[str, Listing] = defaultdict(Listing)
     rejections = []
     rows = _metamidi_rows(table, by_md5) or read_table(table, _COLUMNS, [("file",), ("text", "mbid")])
@@ -57,7 +57,7 @@ def read_listings(table: Path, midi: Path, by_md5: dict[str, str]) -> tuple[dict
 
 
 def _metamidi_rows(table: Path, by_md5: dict[str, str]) -> list[Row]:
-    """MetaMIDI's MMD_md5_to_mbid.json is one object, with a list of recordings for each MD5."""
+    """Return the rows of MetaMIDI's map from MD5 to recording ids, or none if the table is another file."""
     if not table.name.lower().startswith("mmd_md5_to_mbid"):
         return []
     try:

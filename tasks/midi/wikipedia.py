@@ -1,4 +1,4 @@
-"""A recording's text from Wikipedia, found through MusicBrainz: the song's article, or else its artist's."""
+"""Find a recording's Wikipedia article through MusicBrainz: the song's, or else its artist's."""
 
 import time
 from collections.abc import Iterator
@@ -75,6 +75,7 @@ class Wikipedia:
         return answer
 
     def _request(self, service: str, path: str, query: dict[str, Any]) -> dict[str, Any]:
+        """Ask a service, with retries. urllib3's first retry is immediate, which would break the rate limit."""
         wait = interval = 1 / self._settings.requests_per_second
         for attempt in range(1, _ATTEMPTS + 1):
             time.sleep(max(0.0, self._asked_at.get(service, -wait) + wait - time.monotonic()))

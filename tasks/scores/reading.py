@@ -1,7 +1,8 @@
-"""Standard MIDI files as scores.
+"""Parse Standard MIDI files into scores.
 
-Tokens depend on the order of simultaneous notes in the file, and on notes that are never released. The fast
-libraries keep neither, and mido is too slow for a corpus and refuses chunks that the standard says to skip.
+symusic is faster, but drops notes that are never released, reorders some simultaneous notes, ignores a program that
+another track sets, and gives no channels, which editing needs. mido is too slow for a corpus, and refuses chunks that
+the standard says to skip.
 """
 
 import re
@@ -34,7 +35,7 @@ class MidiFile(NamedTuple):
     header: bytes
     tracks: list[bytes]
     score: Score
-    ports: list[int]  # of each track
+    ports: list[int]  # one for each track
     seconds: float  # until the last track ends
 
 
@@ -46,7 +47,7 @@ class _Meta(NamedTuple):
 
 
 def read_midi(path: Path) -> MidiFile:
-    """Refuses a file with no notes."""
+    """Read a MIDI file, and refuse one that is too large or has no notes."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UnusableAudioError("too_large", f"{path.name} is over {MAX_BYTES >> 20} MB")
@@ -85,9 +86,9 @@ def track_chunks(data: bytes) -> Iterator[bytes]:
 
 
 def _uniform_messages(tracks: list[bytes]) -> tuple[bytes, list[int], list[_Meta]]:
-    """All tracks as one stream in which every message has a delta and two data bytes, and where each track ends.
+    """Return the tracks as one stream of messages with two data bytes each, the tracks' ends, and the meta events.
 
-    Runs of such messages are taken whole; the few others are rewritten. Positions are in bytes.
+    Runs of two-byte messages are copied whole, and the few others are padded or replaced. Positions are in bytes.
     """
     stream, ends, metas = bytearray(), [], []
     for number, data in enumerate(tracks):
@@ -115,7 +116,7 @@ def _uniform_messages(tracks: list[bytes]) -> tuple[bytes, list[int], list[_Meta
 
 
 def messages_of(track: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each with its delta, and with its status even where the file leaves that out. For editing; it is slow."""
+    """Yield each message's delta and bytes, with running status written out. This is slow, so it is for editing."""
     at, status = 0, b""
     while at < len(track):
         delta, start = _quantity(track, at)
@@ -207,7 +208,7 @@ def _changes(values: Events) -> np.ndarray:
 
 
 def _releases(keys: Events, is_on: np.ndarray, is_note: np.ndarray) -> Events:
-    """For each note-on, the message that ends it. The earliest of a key's held notes is released first."""
+    """Return the message that ends each note-on, or NEVER. Held notes of one pitch end in the order they began."""
     order = np.flatnonzero(is_note)
     order = order[np.argsort(keys[order], kind="stable")]
     starts = _changes(keys[order])

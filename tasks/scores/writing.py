@@ -1,4 +1,4 @@
-"""Add notes to a MIDI file. Its own tracks are copied byte for byte, unless notes leave them."""
+"""Add notes to a MIDI file. Its own tracks are copied byte for byte, except those that lose notes."""
 
 import io
 from itertools import chain, count
@@ -17,7 +17,7 @@ _VOLUME, _RESET_CONTROLLERS = 7, 121
 
 
 def blank_file(controls: Features) -> MidiFile:
-    """Only a tempo, a time signature and a key."""
+    """Return a MIDI file with a tempo, a time signature and a key, and no notes."""
     assert controls.key
     conductor = [
         mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(controls.bpm)),
@@ -28,7 +28,7 @@ def blank_file(controls: Features) -> MidiFile:
 
 
 def edited(file: MidiFile, added: Notes, removed: Notes) -> bytes:
-    """Each added instrument gets a track of its own."""
+    """Return the file's bytes with notes added and removed. Each added instrument gets a track of its own."""
     if file.header[1] == 2:
         raise InputError("this is a type 2 MIDI file, whose tracks are separate pieces; export one of them")
     tracks = _without(file, {*removed["on"].tolist(), *removed["off"].tolist()}) if len(removed) else list(file.tracks)
@@ -51,7 +51,10 @@ def joined(division: bytes, tracks: list[bytes]) -> bytes:
 
 
 def _channel_for(instrument: int, channels: dict[int, set[int]]) -> int:
-    """One that already has this instrument lends its volume and pan. Some players ignore ports, so those come last."""
+    """Choose the instrument's own channel, to keep its volume and pan, or else a free one.
+
+    Further ports come last, as some players ignore them.
+    """
     own = [each for each, played in channels.items() if played == {instrument}]
     unshared = [each for each in range(16) if all(each != used % 16 for used in channels)]
     free = (each for each in count() if each not in channels)
@@ -92,7 +95,7 @@ def _without(file: MidiFile, numbers: set[int]) -> list[bytes]:
 
 
 def _undoing_the_ending(file: MidiFile, channel: int) -> list[mido.Message]:
-    """A piece may end faded out, or with the pedal down."""
+    """Return messages that reset a channel's controllers and volume, as a piece may end faded out or pedalled."""
     port, channel = divmod(channel, 16)
     volumes = [
         message[2]

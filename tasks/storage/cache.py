@@ -24,14 +24,14 @@ def cache_folder() -> Path:
 
 
 def local_side(folder: Path) -> Path:
-    """Where a folder's locks and databases are: in it, or for a remote one, in the cache."""
+    """Return where to keep a folder's locks and databases: in the folder, or in the cache if it is remote."""
     if not is_remote(folder):
         return folder
     return cache_folder() / "remote" / digest(str(folder), os.environ.get("AWS_ENDPOINT_URL"))
 
 
 class Memo:
-    """JSON values by key, in SQLite. What is damaged is forgotten. With no path, it lasts as long as the object."""
+    """A SQLite cache of JSON values by key, which forgets damaged ones. With no path, it is kept in memory."""
 
     def __init__(self, path: Path | None) -> None:
         if path:
@@ -51,7 +51,7 @@ class Memo:
             database.execute("INSERT OR REPLACE INTO memo VALUES (?, ?, ?)", (key, content, zlib.crc32(content)))
 
     def put_unless_passing(self, key: str, outcome: dict[str, Any]) -> None:
-        """A file that was rejected for a reason that may pass is tried again by the next run."""
+        """Store an outcome, unless it is a rejection for a temporary reason, which the next run should try again."""
         if outcome.get("reason") not in PASSING_REASONS:
             self.put(key, outcome)
 

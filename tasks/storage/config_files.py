@@ -18,14 +18,14 @@ _CHOICES = ("recipe", "stretcher", "kind", "device", "precision", "conditioning"
 
 
 def load_settings(kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
-    """Check the `values` that are not None, laid over those of any file that their `config` names."""
+    """Return validated settings from the file that `values` names as `config`, overridden by its other values."""
     given = merged({}, values)
     config = given.pop("config", None)
     return validated(kind, _tidied(merged(_read(location(config)) if config else {}, given)))
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Values stay text until their setting's type is known: to YAML, `no` is false and `010` is eight."""
+    """A loader that leaves values as text for pydantic, as YAML would read `no` as false and `010` as eight."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         return _section((self.construct_object(name), self.construct_object(value)) for name, value in node.value)

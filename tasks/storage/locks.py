@@ -1,4 +1,4 @@
-"""Write only to folders that are ours, and one run at a time."""
+"""Lock output folders, and refuse those that intempo did not make."""
 
 import json
 import threading
@@ -26,7 +26,7 @@ def is_vacant(folder: Path) -> bool:
 
 @contextmanager
 def exclusive(folder: Path, busy: str) -> Iterator[None]:
-    """Lock a folder while this process lives. Other machines see a remote one's lease, which lasts two minutes."""
+    """Lock a folder while this process lives. A remote folder also gets a two-minute lease, kept renewed."""
     local_side(folder).mkdir(parents=True, exist_ok=True)
     lock = FileLock(local_side(folder) / "lock")
     try:
