@@ -22,7 +22,7 @@ class ChordSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """Unknown is None or empty. Where no chord sounds, there is a gap between spans."""
+    """A clip's labels. One that is unknown is None or empty, and no chord is a gap between spans."""
 
     bpm: float | None = None
     meter: int | None = None
@@ -37,17 +37,17 @@ class Features:
 
     @property
     def as_controls(self) -> "Features":
-        """Beats whose tempo is in doubt are not taught."""
+        """Return the features to train on, without the beats if the tempo is in doubt."""
         return self if self.bpm else replace(self, beats=())
 
     def transposed(self, semitones: int) -> "Features":
-        """Chords come out spelled for the new key, so 0 semitones only respells them."""
+        """Return transposed features, with the chords spelled for the new key even at 0 semitones."""
         key = self.key.transposed(semitones) if self.key else None
         chords = tuple(span._replace(chord=span.chord.transposed(semitones, key)) for span in self.chords)
         return replace(self, key=key, chords=chords)
 
     def stretched(self, rate: float) -> "Features":
-        """A rate above 1 is faster."""
+        """Return the features at `rate` times the speed."""
         return replace(
             self,
             bpm=None if self.bpm is None else self.bpm * rate,
@@ -56,7 +56,7 @@ class Features:
         )
 
     def to_record(self) -> dict[str, Any]:
-        """The form that JSON output and Parquet rows share."""
+        """Return the features as JSON and Parquet store them."""
         return {
             "bpm": self.bpm,
             "meter": self.meter,

@@ -24,9 +24,9 @@ from intempo.tasks.recordings.ledger import write_editions
 from intempo.tasks.recordings.splitter import check_losses
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.runner import Job, Runner
-from intempo.tasks.storage.buckets import hash_buckets
 from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.storage.datasets import read_pieces
+from intempo.tasks.storage.dealing import hash_buckets
 from intempo.tasks.storage.files import json_lines, write_atomically
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.rebuilding import described_inputs, kept_inputs

@@ -40,6 +40,7 @@ class WordEmbedder:
         return functional.normalize(torch.stack([self.vectors[each].sum(dim=0) for each in rows]))
 
     def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
         (folder / "words.json").write_text(json.dumps(list(self.rows)))
         save_tensors({"vectors": self.vectors}, folder / "words.safetensors")
 

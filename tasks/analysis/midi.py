@@ -22,7 +22,7 @@ _CHANGE_COST = 0.12  # halved on a downbeat
 
 
 def written_rhythm(score: Score, end: float, start: float = 0.0) -> Features:
-    """The file's own beats between two times, counted from the first."""
+    """Return a score's written rhythm from `start` to `end`, timed from `start`."""
     beats = tuple(Beat(round(time - start, 4), position) for time, position in score.beats(end) if time >= start)
     if len(beats) < 2:
         return Features()
@@ -38,7 +38,7 @@ def written_rhythm(score: Score, end: float, start: float = 0.0) -> Features:
 
 
 def midi_features(score: Score, seconds: float) -> Features:
-    """Of the first `seconds`."""
+    """Return the features of a score's first `seconds`."""
     seconds = min(seconds, score.duration)
     rhythm = written_rhythm(score, seconds)
     chords = _chords(score, rhythm.beats, seconds)
@@ -46,7 +46,7 @@ def midi_features(score: Score, seconds: float) -> Features:
 
 
 def _chords(score: Score, beats: tuple[Beat, ...], end: float) -> tuple[ChordSpan, ...]:
-    """The best sequence of one chord for each beat, where a change has a cost."""
+    """Return the best sequence of one chord for each beat, where a change has a cost."""
     notes = score.notes[(score.notes["instrument"] != DRUMS) & (score.notes["start"] < score.ticks(end))]
     if not len(notes) or not beats:
         return ()

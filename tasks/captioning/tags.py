@@ -31,7 +31,7 @@ _CALM_MOODS = ("gentle", "relaxed", "dreamy")
 
 
 class Description(TypedDict):
-    """Only what is sure enough to state. Lists start with the surest."""
+    """A clip's tags that are sure enough to state, the surest first."""
 
     genres: list[str]
     instruments: list[str]

@@ -16,7 +16,7 @@ from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.captioning.writing import file_tags
 from intempo.tasks.musicbench.split import Member
 from intempo.tasks.runtime.runner import batches
-from intempo.tasks.storage.buckets import hash_buckets
+from intempo.tasks.storage.dealing import hash_buckets
 
 # Raise when the same inputs would give other labels, other audio or tags, or other captions.
 _LABELS_REVISION = 1
@@ -129,7 +129,7 @@ def _row_facts(source: Source) -> tuple[Any, ...]:
 
 
 def _grouped(clips: list[PlannedClip], published: list[list[str]], size: int) -> list[list[PlannedClip]]:
-    """Clips that share a published shard stay together, so new ones rewrite nothing but the scraps that they join."""
+    """Group clips into shards. Published groups stay together unless small, so new clips rewrite little."""
     new = {clip.key: clip for clip in clips}
     kept = list(filter(None, ([new.pop(key) for key in keys if key in new] for keys in published)))
     if not new:

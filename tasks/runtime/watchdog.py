@@ -21,6 +21,6 @@ def watching() -> Iterator[None]:
 
 
 def still_working() -> None:
-    """A job that has said this once must say it again in time, or end. Outside a worker it does nothing."""
+    """Restart the timer that ends a hung worker. Outside a worker, this does nothing."""
     if _seconds:
         signal.alarm(_seconds)

@@ -12,7 +12,7 @@ _ADDRESS = re.compile(r"(s3|gs|gcs|az|abfs)://?(.+)")  # a Path has lost one of 
 
 
 def location(name: Location) -> Path:
-    """An address becomes an fsspec path, which has the methods of a Path that are used on it."""
+    """Return a Path, or for an address an fsspec path, which has the same methods."""
     if not (address := _ADDRESS.fullmatch(str(name))):
         return Path(name).expanduser().absolute() if str(name).startswith("~") else Path(name)
     try:

@@ -42,7 +42,7 @@ class Registry:
         return [json.loads(path.read_bytes()) for path in sorted(self.models.glob(f"*/{RECORD_NAME}"))]
 
     def candidate_folder(self, attempt: str) -> Path:
-        """That of an unfinished try at the same attempt, if there is one."""
+        """Return a new folder for a candidate, or that of an unfinished try at the same attempt."""
         existing = sorted(self.models.glob("[0-9]*-*"))
         unfinished = [path for path in existing if path.name.endswith(attempt) and not (path / RECORD_NAME).exists()]
         number = max((int(path.name.partition("-")[0]) for path in existing), default=0) + 1
@@ -57,7 +57,7 @@ class Registry:
         write_atomically(path, json.dumps(record, indent=1) + "\n")
 
     def roll_back(self, to: str | None) -> str:
-        """To the model that the current one replaced, or to any that was trained to the end."""
+        """Make the previous model, or a named one that was trained to the end, current again."""
         if not (self.root / _MARKER).exists():
             raise InputError(f"{self.root} is not a retraining folder")
         with self.locked():
