@@ -1,10 +1,12 @@
 """Exports for other projects' loaders and trainers. test_exchange.py has MusicBench's own layout."""
 
+import io
 import json
 import tarfile
 from pathlib import Path
 
 import datasets
+import numpy as np
 import pytest
 import soundfile
 import yaml
@@ -14,7 +16,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.tasks.exchange.layout import stem
 from intempo.tasks.exchange.lyrics import lyrics_of_clip
-from tests.helpers import json_lines, rows_of
+from tests.helpers import json_lines, rows_of, write_table
 
 SPLIT_OF = {"validation": "validation", "test_a": "test", "test_b": "test"}
 MUSIC_INFO = {"title", "artist", "key", "bpm", "genre", "moods", "keywords", "description", "name", "instrument"}
@@ -98,6 +100,60 @@ def test_a_released_dataset_exports_and_another_format_replaces_all_of_it(tmp_pa
     api.export(dataset, out, "ace-step", workers=1, overwrite=True)
     audio = [path.stem for path in out.rglob("*") if path.suffix in (".flac", ".wav")]
     assert sorted(audio) == sorted(audio_by_split(dataset)["train"])
+
+
+@pytest.fixture(scope="module")
+def songs(corpus, tmp_path_factory):
+    """Build three stereo sources with lyrics: one of a single clip, and two of two clips, with and without times."""
+    folder = tmp_path_factory.mktemp("songs")
+    lyrics = {"one clip.flac": "Whole song", "test/timed.flac": "[00:01.00]First\n[00:07.00]Second", "long.flac": "La"}
+    (folder / "test").mkdir()
+    for number, name in enumerate(lyrics):
+        samples, rate = soundfile.read(corpus / f"audio/starter-0000{number}.flac")
+        samples = samples if number else samples[: 5 * rate]
+        soundfile.write(folder / name, np.c_[samples, samples / 4], rate)
+    rows = [(name, "A song.", words, "Me", "train") for name, words in lyrics.items()]
+    table = write_table(folder / "table.csv", rows, ("file", "caption", "lyrics", "artist", "split"))
+    settings = {"recipe": "hifi", "clip_seconds": 5, "cut_on_bars": False, "augment": False}
+    api.build(table, folder, folder / "dataset", workers=1, **settings)
+    return folder / "dataset"
+
+
+@pytest.mark.parametrize("format", ["musicbench", "audiofolder", "ace-step", "audiocraft"])
+def test_every_format_keeps_both_channels_and_the_rate(songs, format, tmp_path):
+    api.export(songs, tmp_path, format, workers=1)
+    stored = {stem(row): row["audio"]["bytes"] for row in rows_of(songs)}
+    paths = [path for path in tmp_path.glob("*/*") if path.suffix in (".flac", ".wav")]
+    assert paths
+    for path in paths:
+        samples, rate = soundfile.read(path)
+        assert (samples.shape[1], rate) == (2, 48_000)
+        np.testing.assert_array_equal(samples, soundfile.read(io.BytesIO(stored[path.stem]))[0])
+
+
+def test_stereo_survives_an_export_and_an_import(songs, tmp_path):
+    api.export(songs, tmp_path / "json", workers=1)
+    api.import_musicbench(tmp_path / "json", tmp_path / "back", workers=1)
+    before = {row["id"]: soundfile.read(io.BytesIO(row["audio"]["bytes"]))[0] for row in rows_of(songs)}
+    for row in rows_of(tmp_path / "back"):
+        np.testing.assert_allclose(
+            soundfile.read(io.BytesIO(row["audio"]["bytes"]))[0], before.pop(row["id"]), atol=1e-4
+        )
+    assert not before
+    assert api.verify(tmp_path / "back", workers=1).faults == []
+
+
+def test_a_source_with_an_awkward_name_stays_in_its_split_of_the_audio_folder(songs, tmp_path):
+    api.export(songs, tmp_path / "out", "audiofolder", workers=1)
+    ((split, rows),) = load_audio_folder(tmp_path / "out").items()
+    assert (split, len(rows)) == ("train", len(rows_of(songs)))
+    assert all(Path(row["audio"]["path"]).is_file() and row["artist"] == "Me" for row in rows)
+
+
+def test_ace_step_gets_no_clip_whose_words_are_unknown(songs, tmp_path, capsys):
+    assert api.export(songs, tmp_path, "ace-step", workers=1) == len(list(tmp_path.rglob("*.flac"))) == 3
+    assert [path.read_text() for path in sorted(tmp_path.rglob("*.lyrics.txt"))] == ["Whole song", "First", "Second"]
+    assert "Left out 1 sources, such as long.flac" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

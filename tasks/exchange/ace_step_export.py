@@ -45,7 +45,7 @@ class AceStepLayout(Layout):
         if untimed:
             self.notes.append(
                 f"Left out {len(untimed):,} sources, such as {min(untimed)}, whose lyrics span several clips. "
-                "Give their lines times, as in [01:23.45], or build with clips as long as the tracks."
+                "Give their lines times, as in [01:23.45], or build with --clip-seconds whole."
             )
         if wordless:
             self.notes.append(

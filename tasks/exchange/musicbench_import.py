@@ -14,8 +14,8 @@ from intempo.data_contracts.features import Features
 from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.seeding import digest
-from intempo.data_contracts.sources import Rejection
-from intempo.tasks.audio.decoding import encode, read_audio
+from intempo.data_contracts.sources import LABELS, Rejection
+from intempo.tasks.audio.decoding import encode, read_channels, to_stereo
 from intempo.tasks.exchange.musicbench_fields import FILE_NAMES, SENTENCE_FIELDS, from_fields
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.table import read_records
@@ -117,8 +117,9 @@ def _clip_records(rows: list[ForeignRow], sample_rate: int, rejections: list[Rej
     seen: Counter[str] = Counter()
     for row in sorted(rows, key=lambda row: (row.variant, row.subset)):
         try:
-            samples = read_audio(row.path).at_rate(sample_rate)
-            features = from_fields(row.record, len(samples) / sample_rate)
+            channels = read_channels(row.path).at_rate(sample_rate)
+            channels = to_stereo(channels) if len(channels) > 2 else channels
+            features = from_fields(row.record, duration := channels.shape[1] / sample_rate)
         except (ValueError, TypeError) as error:
             reason = error.reason if isinstance(error, UnusableAudioError) else "bad_labels"
             rejections.append(Rejection(row.record["location"], row.number, reason, str(error)))
@@ -139,13 +140,15 @@ def _clip_records(rows: list[ForeignRow], sample_rate: int, rejections: list[Rej
                 "source_id": row.source_id,
                 "clip": row.clip,
                 "variant": row.variant,
-                "duration": len(samples) / sample_rate,
+                "duration": duration,
+                "channels": len(channels),
                 "sample_rate": sample_rate,
                 "audio": {
-                    "bytes": encode(samples, sample_rate),
+                    "bytes": encode(channels, sample_rate),
                     "path": f"{audio_name(row.source_id, row.clip, row.variant)}.flac",
                 },
                 "augmentation": _infer_augmentation(row, features, original),
+                "label_sources": {name: "table" if getattr(features, name) else None for name in LABELS},
                 **features.to_record(),
             }
         )

@@ -13,9 +13,9 @@ from intempo.data_contracts.midi.dataset import WINDOW_SCHEMA
 from intempo.data_contracts.midi.tokens import VOCABULARY, WINDOW_EVENTS
 from intempo.data_contracts.prompts.contradictions import contradictions
 from intempo.data_contracts.prompts.stated import read_controls
-from intempo.data_contracts.schema import ROW_SCHEMA
+from intempo.data_contracts.schema import row_schema
 from intempo.data_contracts.tempo import tempo_term
-from intempo.tasks.audio.decoding import decode
+from intempo.tasks.audio.decoding import decode_channels
 from intempo.tasks.storage.files import open_parquet, sha256_of
 
 _MOST_FAULTS = 5
@@ -50,7 +50,7 @@ def check_shard(dataset: Path, entry: ShardEntry, origin: str, format_version: i
 
 
 def _check_content(file: Any, entry: ShardEntry, origin: str, format_version: int, check: ShardCheck) -> None:
-    if not file.schema_arrow.equals(WINDOW_SCHEMA if origin == "midi" else ROW_SCHEMA):
+    if not file.schema_arrow.equals(WINDOW_SCHEMA if origin == "midi" else row_schema(format_version)):
         check.faults.append("its columns are not those of the data contract")
         return
     if file.metadata.num_rows != entry.rows:
@@ -83,12 +83,14 @@ def _row_faults(row: dict[str, Any], origin: str, is_repeated: bool) -> Iterator
     if is_repeated:
         yield "the id is used twice"
     try:
-        features, audio = Features.from_record(row), decode(row["audio"]["bytes"])
+        features, audio = Features.from_record(row), decode_channels(row["audio"]["bytes"])
     except (ValueError, TypeError, RuntimeError) as error:
         yield f"the labels or the audio cannot be read ({error})"
         return
     if audio.rate != row["sample_rate"] or abs(audio.duration - row["duration"]) > 0.001:
         yield "the audio's length or rate is not the row's"
+    if len(audio.samples) != row.get("channels", 1):
+        yield "the audio's channels are not the row's"
     beats = [beat.time for beat in features.beats]
     edges = [edge for span in features.chords for edge in span[:2]]
     for name, times in (("beats", beats), ("chords", edges)):
