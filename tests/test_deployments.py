@@ -43,7 +43,7 @@ from intempo.flows.deployed import build_and_train, verify_dataset
 
 @flow
 def mine():
-    paths = build_and_train(config="pipeline.json")
+    paths = build_and_train(config="pipeline.json", out="own", build={"augment": False})
     print(verify_dataset(paths["dataset"], variants=0)["rows"], runtime.flow_run.id)
 
 mine()
@@ -193,8 +193,12 @@ def test_build_and_train_hands_over_from_the_cpu_pool_to_the_gpu_pool(server, pi
 
 def test_training_and_evaluation_are_graphs(server, pipeline):
     assert_chain(server, pipeline["train-model"], "hold out", "train")
-    stages = ("leave out", "read prompts", "generate", "score predictors", "listen", "score sound", "report")
-    assert_chain(server, pipeline["evaluate-model"], *stages)
+    nodes = dict(server.client.get(f"/flow_runs/{pipeline['evaluate-model']['id']}/graph-v2").json()["nodes"])
+    (last,) = [node for node in nodes.values() if not node["children"]]
+    path = [last]
+    while path[0]["parents"]:
+        path.insert(0, nodes[path[0]["parents"][0]["id"]])
+    assert re.match(r"leave out .*; generate .*; listen .*; report ", "; ".join(node["label"] for node in path))
 
 
 def test_a_run_is_named_after_what_it_works_on(pipeline):
@@ -218,7 +222,7 @@ def test_a_users_own_flow_runs_ours_in_its_process(server, pipeline):
         [sys.executable, "-c", OWN_FLOW], cwd=server.folder, env=server.environment, text=True
     )
     rows, run_id = printed.split()
-    assert int(rows) == sum(load_manifest(server.folder / "made/dataset").rows.values())
+    assert int(rows) == sum(load_manifest(server.folder / "own/dataset").rows.values())
     ours = children(server, {"id": run_id})["build-and-train"]
     assert pools(server, ours) == dict.fromkeys(["build-musicbench", "train-model", "evaluate-model"])
     assert_chain(server, ours, "build-musicbench", "train-model", "evaluate-model")

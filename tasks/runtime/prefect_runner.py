@@ -130,7 +130,8 @@ class PrefectRunner(Runner):
         create_markdown_artifact(markdown, key=key)
 
     def _start(self, job: Job, after: list[Any]) -> Any:
-        named = stage_task.with_options(name=job.stage, task_run_name=lambda: run_name(job.stage, job.subject))
+        template = run_name(job.stage, job.subject).replace("{", "{{").replace("}", "}}")  # Prefect formats it
+        named = stage_task.with_options(name=job.stage, task_run_name=template)
         if job.stays_here:
             future: Future[State] = Future()
             future.set_result(named(job.call, wait_for=after, return_state=True))
