@@ -80,7 +80,7 @@ class _Prefect:
                 created.raise_for_status()
 
     def deploy(self, declaration: str) -> None:
-        """Deploying resets schedules and parameters, so those that the user has set are put back."""
+        """Register the deployments, then put back the user's schedules and parameters, which that resets."""
         with self._client() as client:
             earlier = client.post("/deployments/filter").raise_for_status().json()
             with self.running("deploy", "--all", "--prefect-file", declaration) as deploying:

@@ -17,7 +17,7 @@ from intempo.tasks.storage.locations import location
 
 
 def build_and_train(runner: Runner, parameters: BuildAndTrainParameters) -> dict[str, str]:
-    """Return where the dataset, the model and its evaluation are. All settings are checked before the build."""
+    """Check all settings, then build, train and evaluate. Return the folder that each step wrote."""
     paths = {name: str(location(parameters.out).absolute() / name) for name in ("dataset", "model", "evaluation")}
     building = build_parameters(parameters, parameters.build, paths["dataset"])
     training = load_settings(TrainParameters, parameters.train | {"dataset": paths["dataset"], "out": paths["model"]})

@@ -62,7 +62,7 @@ def on_node(call: Callable[[], R], folder: str) -> R:
 
 
 class RayRunner(Runner):
-    """Uses no Prefect server, as other machines could not reach one on this machine's loopback."""
+    """Runs jobs on Ray with no Prefect server, which other machines could not reach on this machine's loopback."""
 
     def __enter__(self) -> Self:
         super().__enter__()
