@@ -162,7 +162,7 @@ def test_bad_clips_are_recorded_and_long_ones_are_cut(corpus, tmp_path):
     table += [("video", "An excerpt", "0:20", "30"), ("video", "Past the end", 50, 60)]
     captions = write_table(tmp_path / "t.csv", table, ("file", "caption", "start", "end"))
 
-    summary = api.build(captions, audio, tmp_path / "out", augment=False, sample_rate=44_100)
+    summary = api.build(captions, audio, tmp_path / "out", augment=False, sample_rate=44_100, cut_on_bars=False)
 
     assert summary.sources + summary.rejected == len(table)
     reasons = [each["reason"] for each in json_lines(tmp_path / "out/rejected.jsonl")]

@@ -36,7 +36,7 @@ def test_real_recordings_become_a_captioned_set(shared, tmp_path):
 
 
 def test_a_bare_folder_builds_with_its_file_tags(music, tmp_path):
-    summary = api.build(audio=music, out=tmp_path / "out", augment=False)
+    summary = api.build(audio=music, out=tmp_path / "out", augment=False, cut_on_bars=False)
     assert (summary.sources, summary.rejected_by_reason, summary.rows["train_a"]) == (2, {"unreadable": 1}, 3)
     captions = {row["source_id"]: row["original_caption"] for row in rows_of(tmp_path / "out")}
     assert "sea shanty" in captions["long.flac"]

@@ -18,7 +18,7 @@ from intempo.tasks.captioning.excerpts import study_track
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.probe import locate, probe
-from intempo.tasks.midi.pieces import study_pieces
+from intempo.tasks.midi.pieces import study_piece
 from intempo.tasks.storage.config_files import load_settings
 
 RECORDS = [{"file": "007.wav", "caption": "Piano, then drums"}, {"file": "-b.1.wav", "caption": "Café jazz"}]
@@ -92,9 +92,9 @@ def test_a_bad_table_names_the_cause(tmp_path, text, message):
 def test_every_row_is_a_source_with_its_own_id_or_a_rejection(tmp_path):
     sources, rejections = read(tmp_path, "file,caption\na,One\na,One\na,Two\na~2,Three\nb,\n,Four\n")
     ids = {source.id: source.caption for source in sources}
-    assert len(ids) == 3
+    assert (len(ids), ids.pop("b")) == (4, "")  # its caption is to be written
     assert ids == {source.id: source.caption for source in read(tmp_path, "file,caption\na~2,Three\na,Two\na,One\n")[0]}
-    assert [(each.row, each.reason) for each in rejections] == [(3, "duplicate_row"), (6, "no_caption"), (7, "missing")]
+    assert [(each.row, each.reason) for each in rejections] == [(3, "duplicate_row"), (7, "missing")]
 
 
 @pytest.fixture
@@ -242,8 +242,8 @@ def test_a_track_that_cannot_be_opened_is_rejected(tmp_path, make, message):
     assert name.isprintable()
     assert folder.identity(tmp_path / name)
     assert re.search(message, locate(Source(name, 1, name, "Music"), folder).detail)
-    assert re.search(message, study_track(tmp_path / name, name, 0)[0]["detail"])
-    assert name in study_pieces(tmp_path, [name])[name]["detail"]
+    assert re.search(message, study_track(tmp_path / name, name, 0, None)[0]["detail"])
+    assert name in study_piece(tmp_path / name)["detail"]
 
 
 def test_a_recording_comes_before_other_files_of_its_name(folder):
