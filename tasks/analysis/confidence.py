@@ -15,7 +15,7 @@ WEIGHTS: dict[str, tuple[float, ...]] = {
     # Of logistic regressions, with the constant last.
     "bpm": (1.55, 4.79),  # that there is a pulse, at this tempo or a multiple
     "beats": (1.01, 4.35, 0.35),
-    "meter": (0.48, 0.79, 0.43, -1.6),
+    "meter": (0.5, 0.79, 0.35, -1.53),
     "chords": (1.46, 3.25),
 }
 # Beats are listed for any music. They are taught only along with a tempo.

@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from intempo.data_contracts.features import Beat
 from intempo.tasks.analysis import bars, tempo
@@ -14,6 +15,8 @@ from intempo.tasks.analysis.known import METERS, Known
 from intempo.tasks.analysis.viterbi import Indices, Scores, split_at
 
 _LEAST_BEATS = 4
+_RIVAL_CELLS = 24
+_CLEAR_RECURRENCE = 0.3
 
 
 class Pulse(NamedTuple):
@@ -45,6 +48,9 @@ def find_pulse(evidence: Evidence, known: Known) -> Pulse:
     strengths, bass_shares = beat_fit(evidence, frames)
     if not known.bpm and not known.pace:  # bass that falls mostly between the beats may mark those of twice the tempo
         chances *= np.minimum(2 * bass_shares, 1)
+    if not known.bpm:  # a dotted rhythm can pass for a faint, slower pulse, but the network prefers the true beats
+        rivals, _ = beat_fit(evidence, track_beats(evidence, 1.5 * tempi))
+        chances[(uniform_filter1d(rivals - strengths, _RIVAL_CELLS) > 0) & (recurrence < _CLEAR_RECURRENCE)] /= 2
     beat_evidence = np.column_stack([np.log(recurrence.clip(0.01)), strengths])
     times = (evidence.origin + frames / FRAME_RATE).round(3).tolist()
     return Pulse(times, frames, beat_evidence, chances)
