@@ -8,15 +8,15 @@ from intempo.data_contracts.features import Analysis, Features
 
 WEIGHTS: dict[str, tuple[float, ...]] = {
     # Of softmaxes, which choose among tempi, metres, places in the bar and keys.
-    "tempo": (-2.85, 5.71, 7.13, 2.2, -2.64, -1.18, 3.66),
-    "bars": (3.57, 2.96, 1.72, 1.89, 2.72, 2.42, -3.12),
-    "downbeat": (1.25, 0.83, 1.53),
-    "key": (14.6, 21.13, 4.5, 3.61, 1.1),
+    "tempo": (-2.84, 5.71, 7.13, 2.21, -2.63, -1.18, 3.65),
+    "bars": (3.57, 2.96, 1.72, 1.89, 2.73, 2.42, -3.12),
+    "downbeat": (1.25, 0.83, 1.55),
+    "key": (15.3, 21.16, 4.36, 3.66, 1.06),
     # Of logistic regressions, with the constant last.
-    "bpm": (1.55, 4.79),  # that there is a pulse, at this tempo or a multiple
-    "beats": (1.01, 4.35, 0.35),
-    "meter": (0.5, 0.79, 0.35, -1.53),
-    "chords": (1.46, 3.25),
+    "bpm": (1.57, 4.81),  # that there is a pulse, at this tempo or a multiple
+    "beats": (1.05, 4.43, 0.34),
+    "meter": (0.47, 0.82, 0.34, -1.46),
+    "chords": (1.5, 3.25),
 }
 # Beats are listed for any music. They are taught only along with a tempo.
 THRESHOLDS = {"bpm": 0.7, "beats": 0.0, "meter": 0.75, "key": 0.54, "chords": 0.12}

@@ -1,4 +1,4 @@
-"""What is kept of a recording while it streams past: 9 MB an hour, from which every label is found."""
+"""What is kept of a recording while it streams past: 8 MB an hour, from which every label is found."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
