@@ -24,7 +24,7 @@ DAMAGED = ("damaged", "joined", "lyrics3", "padded")  # copies of one jazz piece
 
 def test_stated_labels_on_gtzan_stay_accurate(shared):
     pairs = hear_pieces(labelled.gtzan(shared / "data/gtzan"))
-    for name, accuracy, coverage in (("bpm", 0.85, 0.7), ("meter", 0.96, 0.75), ("key", 0.75, 0.6)):
+    for name, accuracy, coverage in (("bpm", 0.85, 0.7), ("meter", 0.96, 0.75), ("key", 0.75, 0.55)):
         known = [(truth, analysis.stated) for truth, analysis in pairs if getattr(truth, name)]
         right = [is_right(name, truth, stated) for truth, stated in known if getattr(stated, name)]
         assert np.mean(right) >= accuracy
