@@ -22,7 +22,7 @@ from intempo.tasks.training.registry import Registry
 from tests.helpers import INTEMPO, free_port, run
 from tests.services import ray_cluster, wait_for
 
-BUILD_STAGES = ("list sources", "decode", "filter", "split", "features", "augment", "plan shards")
+BUILD_STAGES = ("list sources", "decode", "owner's labels", "filter", "split", "features", "augment", "plan shards")
 BUILD_STAGES += ("control sentences", "rephrase", "write shard", "publish")
 SMALL_BUILD = {"test_size": 1, "validation_size": 1}
 RELEASED_PARAMETERS = {
