@@ -1,40 +1,65 @@
-"""How many clips of an unlabelled catalogue get each label, and whether a track's clips agree on its tempo.
+"""Build a folder of whole tracks with no table, and report its memory, labels, cuts and captions.
 
-python -m benchmarks.catalogue FILE...
+python -m benchmarks.catalogue MUSIC_FOLDER --work DIR
 """
 
 import argparse
+import subprocess
+import sys
 import time
-from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import psutil
 
-from intempo.tasks.analysis.hearing import hear_track
-from intempo.tasks.audio.decoding import read_windows
-
-LABELS = ("bpm", "meter", "key", "chords")
+_COLUMNS = ["source_id", "subset", "offset", "duration", "bpm", "meter", "key", "beats", "original_caption"]
 
 
-def main(files: list[Path]) -> None:
-    counts: dict[int, Counter[str]] = {10: Counter(), 30: Counter()}
-    duration, started = 0.0, time.process_time()
-    for path in files:
-        track = hear_track(read_windows(path))
-        duration += track.duration
-        for seconds, count in counts.items():
-            clips = [track.clip(start, seconds).stated for start in np.arange(0, track.duration - seconds / 2, seconds)]
-            tempi = [clip.bpm for clip in clips if clip.bpm]
-            count.update(name for clip in clips for name in LABELS if getattr(clip, name))
-            count.update(clips=len(clips), split=any(abs(one / other - 2) < 0.08 for one in tempi for other in tempi))
-        print(f"{path.stem}: {len(tempi)} of {len(clips)} clips have a tempo:", *map(round, tempi), flush=True)
-    for seconds, count in counts.items():
-        shares = ", ".join(f"{name} {count[name] / count['clips']:.0%}" for name in LABELS)
-        print(f"{count['clips']} clips of {seconds} s: {shares}; {count['split']} tracks have clips an octave apart")
-    print(f"{1000 * (time.process_time() - started) / duration:.1f} ms of one core for each second, with decoding")
+def build(music: Path, out: Path, recipe: str) -> None:
+    command = [Path(sys.executable).with_name("intempo"), "build", "--audio", music, "--out", out, "--recipe", recipe]
+    megabytes = []
+    with subprocess.Popen(command) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
+                megabytes.append(sum(each.memory_info().rss for each in family) >> 20)
+            time.sleep(0.5)
+    print(
+        "Peak MB of all processes, in each fifth of the run:", [int(max(part)) for part in np.array_split(megabytes, 5)]
+    )
+
+
+def report(out: Path, captions: int) -> None:
+    rows = pd.read_parquet(out / "data", columns=_COLUMNS)
+    clips = rows[rows["subset"].isin(["train_a", "validation", "test_a"])].sort_values(["source_id", "offset"])
+    stated = clips[["bpm", "meter", "key"]].notna().mean()
+    print(
+        f"{len(clips)} clips of {clips['source_id'].nunique()} tracks, {clips['duration'].median():.1f} s at the median"
+    )
+    print("Stated:", ", ".join(f"{name} {share:.0%}" for name, share in stated.items()))
+    firsts = [beats[0] for beats in clips.dropna(subset="meter")["beats"]]
+    on_downbeats = sum(beat["position"] == 1 and beat["time"] < 0.07 for beat in firsts)
+    print(f"{on_downbeats} of {len(firsts)} clips with a metre start on a downbeat")
+    for name, tempi in clips.dropna(subset="bpm").groupby("source_id")["bpm"]:
+        octaves = np.log2(np.divide.outer(tempi.to_numpy(), tempi.to_numpy()))
+        if (np.abs(octaves - 1) < 0.1).any():
+            print(f"Clips an octave apart in {name}: {tempi.round().tolist()}")
+    for clip in clips.sample(min(captions, len(clips)), random_state=0).itertuples():
+        print(f"{clip.source_id} at {clip.offset:.0f} s: {clip.original_caption}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("music", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--recipe", default="hifi")
+    parser.add_argument("--captions", type=int, default=30, help="How many to print.")
+    options = parser.parse_args()
+    build(options.music, options.work, options.recipe)
+    report(options.work, options.captions)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", type=Path, nargs="+")
-    main(**vars(parser.parse_args()))
+    main()
