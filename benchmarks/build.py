@@ -1,5 +1,7 @@
 """`intempo build` against the paper's recipe, on 10 s mono sources at 44.1 kHz that are all augmented.
 
+The baseline keeps the sources' rate, so only a build at 44.1 kHz compares with it.
+
 python -m benchmarks.build [--audio FOLDER_OF_MUSIC] [--sources N]
 """
 
@@ -45,12 +47,22 @@ def main() -> None:
         print(f"paper's recipe, 1 core: {baseline:.2f} s a source ({len(sample)} sources)")
         (scratch / "config.yaml").write_text("test_size: 0\nvalidation_size: 0\n")
         build = [INTEMPO, "build", "--captions", scratch / "audio/captions.csv", "--audio", scratch / "audio"]
-        for cores in (1, 2):
-            run = measure(*build, "--config", scratch / "config.yaml", "--out", scratch / f"out{cores}", cores=cores)
+        for cores, rate in ((1, 44_100), (1, 16_000), (2, 16_000)):
+            options = [
+                "--config",
+                scratch / "config.yaml",
+                "--sample-rate",
+                str(rate),
+                "--out",
+                scratch / f"{cores}-{rate}",
+            ]
+            run = measure(*build, *options, cores=cores)
             each = run.seconds / len(paths)
             print(
-                f"intempo, {cores} core(s): {each:.3f} s a source ({len(paths)} sources), "
-                f"{baseline / each:.2f} times the baseline, at most {run.peak_megabytes:.0f} MB a process"
+                f"intempo, {cores} core(s), {rate} Hz: {each:.3f} s a source ({len(paths)} sources), "
+                f"at most {run.peak_megabytes:.0f} MB a process"
+                + f", {baseline / each:.2f} times the baseline"
+                * (rate == 44_100)
             )
 
 

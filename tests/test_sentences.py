@@ -12,7 +12,7 @@ from intempo.data_contracts.augmentation import Ramp
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import ChordSpan, Features
 from intempo.data_contracts.keys import Key
-from intempo.data_contracts.prompts.sentences import control_sentences, controls_of, draw_topics
+from intempo.data_contracts.prompts.sentences import METER_TEMPLATES, control_sentences, controls_of, draw_topics
 from intempo.data_contracts.prompts.stated import changed_controls, read_controls
 from intempo.tasks.language.rewording import reword, swap_synonyms
 from tests import strategies
@@ -90,3 +90,8 @@ def test_most_of_musiccaps_is_reworded_and_no_word_is_doubled(shared):
         pairs = [(row["caption"], swap_synonyms(row["caption"], Random(row["ytid"]))) for row in csv.DictReader(file)]
     assert sum(before != after for before, after in pairs) > 0.8 * len(pairs)
     assert not [after for before, after in pairs if doubled(after) > doubled(before)]
+
+
+@pytest.mark.parametrize("meter", range(2, 13))
+def test_every_metre_that_an_owner_can_give_is_read_back_from_its_sentences(meter):
+    assert {read_controls(template.format(meter=meter)).meter for template in METER_TEMPLATES} == {meter}

@@ -52,7 +52,7 @@ _COUNT_END = (
     r"|(?:creat|giv|mak|provid|add|keep|render|lend)ing|[a-z]+s (?:a|the|to))\b)"
 )
 _SIGNATURE = re.compile(
-    r"(?:(?<![\w./])|\\frac\{)([2-79]|12)(?: ?/ ?|\}\{)(2|4|8)(?![\w/])(?![ -](?:notes?|size|inch|of)\b)"
+    r"(?:(?<![\w./])|\\frac\{)([2-9]|1[0-2])(?: ?/ ?|\}\{)(2|4|8)(?![\w/])(?![ -](?:notes?|size|inch|of)\b)"
 )
 _METER = re.compile(
     rf"{_COUNT}[ -](?:four|quarter)[ -](?:time|meter|metre|beat|rhythm)"
@@ -61,6 +61,7 @@ _METER = re.compile(
     rf"|{_COUNT}[ -](?:beats|counts)[ -](?:per|to|in|a|each)[ -](?:(?:the|a|each|every)[ -])?(?:bar|measure)"
     rf"|\b(?:beat|beats(?= (?:at|in|to|count))|count(?:s(?= (?:to|at|in|up))|ing|ed)?|meter|metre|time signature"
     rf"|rhythm){_COUNT_FILLER}{_COUNT}{_COUNT_END}"
+    r"|\bbeat (?:is|counts to) ([89]|1[0-2])(?=\.(?!\d)|$)|\b([89]|1[0-2]) beats (?:per|(?:to|in) (?:the|a)) bar"
     rf"|\bin {_COUNT}(?= time\b|\s*[.,;]|\s*$)"
     rf"|\b({'|'.join(_METER_NAMES)})[ -](?:time|meter|metre)\b",
     re.IGNORECASE,
