@@ -168,3 +168,7 @@ def test_a_range_of_tempi_scales_as_a_whole(wording):
 )
 def test_only_tempi_are_scaled(text, expected):
     assert restate(text, Augmentation("tempo", 1.2)) == expected
+
+
+def test_a_sentence_that_opens_with_a_mode_names_no_key():
+    assert read_controls("A minor-key ballad. A major-key tune follows.").key is None

@@ -102,6 +102,8 @@ def _is_english(text: str, symbol: re.Match[str]) -> bool:
             return not (symbol["quality"] and ends_phrase and _IN_BEFORE.search(before))
         return not _SPELLED_MODE.search(symbol["quality"] or "")
     if symbol["note"] == "A" and not before.strip() and text[symbol.end("note") :][:1] == " ":
+        if text.startswith("-key", symbol.end()):  # "A minor-key ballad"
+            return True
         return not ends_phrase and not re.match(r" [A-G](?:\b|[#bm\d])", text[symbol.end() :][:4])
     return False
 
