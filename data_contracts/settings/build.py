@@ -66,7 +66,7 @@ class BuildSettings(Settings):
     augment: bool = True
     stretcher: Literal["in-process", "pyrubberband"] = "in-process"
 
-    sentence_weights: tuple[NonNegativeFloat, ...] = Field((25, 30, 20, 15, 10), min_length=5, max_length=5)
+    sentence_weights: tuple[NonNegativeFloat, ...] = Field((25.0, 30.0, 20.0, 15.0, 10.0), min_length=5, max_length=5)
     rephrased_share: float = Field(0.85, ge=0, le=1)
     tagger: str | None = Field(None, description="An audio classifier whose tags go into written captions.")
     llm: LanguageModelSettings | None = None
