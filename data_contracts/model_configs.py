@@ -7,10 +7,10 @@ from pydantic import Field, PositiveInt
 from intempo.data_contracts.settings.base import Settings
 
 MODEL_FORMAT = "intempo-model"
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 MODEL_CONFIG_NAME = "intempo_model.json"
 
-SAMPLE_RATE = 16_000
+SAMPLE_RATE = 16_000  # of the built-in codec and of AudioLDM's
 FRAME_RATE = 25
 FRAME_SAMPLES = SAMPLE_RATE // FRAME_RATE
 
@@ -41,6 +41,20 @@ class MuNetConfig(Settings):
     window_frames: int = Field(256, ge=8, multiple_of=8)
 
 
+class AdapterConfig(Settings):
+    lora_rank: PositiveInt = 8
+    control_width: PositiveInt = 256
+
+
+class AceStepConfig(Settings):
+    """A pretrained model, which is named and never copied, and the sizes of any adapter that was trained on it."""
+
+    kind: Literal["ace-step"] = "ace-step"
+    base: str  # a hub id, or an absolute path
+    revision: str  # the hub's commit, or a fingerprint of the folder's weights
+    adapter: AdapterConfig | None = None
+
+
 class SpectralConfig(Settings):
     kind: Literal["spectral"] = "spectral"
 
@@ -54,14 +68,27 @@ class AudioLdmConfig(Settings):
     vocoder_channels: int = 1024
 
 
+class OobleckConfig(Settings):
+    """The arguments of diffusers' AutoencoderOobleck."""
+
+    kind: Literal["oobleck"] = "oobleck"
+    encoder_hidden_size: int
+    downsampling_ratios: tuple[int, ...]
+    channel_multiples: tuple[int, ...]
+    decoder_channels: int
+    decoder_input_channels: int
+    audio_channels: int
+    sampling_rate: int
+
+
 DenoiserConfig = Annotated[LightConfig | MuNetConfig, Field(discriminator="kind")]
-CodecConfig = Annotated[SpectralConfig | AudioLdmConfig, Field(discriminator="kind")]
+CodecConfig = Annotated[SpectralConfig | AudioLdmConfig | OobleckConfig, Field(discriminator="kind")]
 
 
 class ModelConfig(Settings):
     format: Literal["intempo-model"] = "intempo-model"
     format_version: int = MODEL_FORMAT_VERSION
-    denoiser: DenoiserConfig
+    denoiser: LightConfig | MuNetConfig | AceStepConfig = Field(discriminator="kind")
     codec: CodecConfig
     text_encoder: str
     by_sentence: bool  # each sentence is encoded on its own

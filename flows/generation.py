@@ -20,7 +20,7 @@ from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors
 from intempo.tasks.arranging.sketch import sketch_audio
-from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.audio.decoding import CONTAINERS, encode, read_channels
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model
@@ -43,6 +43,7 @@ class _Request(NamedTuple):
     plan: Plan
     reference: Features | None  # of the audio that is kept, or of the file that lends its controls
     original: Audio | None  # to continue or repaint
+    lyrics: str | None
     folder: Path  # the model's
 
 
@@ -79,9 +80,20 @@ def _plan(parameters: GenerateParameters) -> _Request:
             reference = reference_features(location(parameters.controls_from))
     duration, fresh = extent(parameters.duration, original.duration if original else None, parameters.repaint)
     plan = partial(make_plan, parameters.prompt, duration, Options.parse(**parameters.controls), reference, fresh)
+    lyrics = parameters.lyrics and _lyrics(parameters.lyrics)
     plan()  # so that a mistake does not wait for a download
     folder = find_model(local_model(parameters.model))
-    return _Request(plan(StoredPredictors(folder, parameters.device)), reference, original, folder)
+    return _Request(plan(StoredPredictors(folder, parameters.device)), reference, original, lyrics, folder)
+
+
+def _lyrics(given: str) -> str:
+    """Return the words themselves, or those of the file that they name."""
+    if "\n" in given or not given.lower().endswith(".txt"):
+        return given
+    try:
+        return location(given).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError):
+        raise InputError(f"cannot read the lyrics: {given} is missing, or is not UTF-8 text") from None
 
 
 def _write_pieces(
@@ -105,12 +117,17 @@ def _takes(
     runner: Runner, pipeline: "MusicPipeline", request: _Request, parameters: GenerateParameters
 ) -> Generator[_Take, None, None]:
     """Yield every take of every piece, with seeds that count up."""
-    plan, reference, original, _ = request
+    plan, reference, original, lyrics, _ = request
     sampling = pipeline.sampling(parameters.sampler, parameters.steps, parameters.guidance)
     strength = pipeline.sketch_strength(plan, parameters.sketch, None if original else reference)
     if parameters.soundfont and not strength:
         raise InputError("a SoundFont only plays the sketch, which is off; give --sketch a strength, such as 0.3")
     settings: dict[str, Any] = {"negative_prompt": parameters.negative_prompt, **sampling._asdict(), "sketch": strength}
+    if lyrics or parameters.language:
+        settings |= {"lyrics": lyrics, "language": parameters.language}
+    kept = original.samples if original else None
+    if parameters.audio and pipeline.model.codec.audio_channels > 1:
+        kept = read_channels(location(parameters.audio)).samples
     first_seed = secrets.randbelow(2**31) if parameters.seed is None else parameters.seed
     seeds = range(first_seed, first_seed + parameters.count * parameters.best_of)
     size = max(1, int(_SECONDS_IN_A_BATCH // plan.duration))
@@ -121,7 +138,7 @@ def _takes(
                 [plan] * len(batch),
                 duration=plan.duration,
                 seed=batch,
-                audio=original.samples if original else None,
+                audio=kept,
                 audio_rate=original.rate if original else None,
                 repaint=parameters.repaint,
                 sketcher=partial(sketch_audio, soundfont=optional_location(parameters.soundfont)),

@@ -16,7 +16,7 @@ def plan_music(parameters: PlanParameters) -> Plan:
         from intempo.model.predictors.stored import StoredPredictors
         from intempo.tasks.storage.mirrors import local_model
 
-        predictors = StoredPredictors(find_model(local_model(model)))
+        predictors = StoredPredictors(find_model(local_model(model), only_predictors=True))
     if controls_from := optional_location(parameters.controls_from):
         from intempo.tasks.analysis.references import reference_features
 

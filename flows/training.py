@@ -10,6 +10,7 @@ from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.settings.parameters import PredictorParameters, TrainParameters
 from intempo.data_contracts.settings.training import LoopSettings, PredictorSettings, TrainSettings
+from intempo.model.layout import check_training_rate
 from intempo.model.training.loop import Log, kept_loss
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import inherited_editions, record_training, trained_on, validating_sources
@@ -41,8 +42,9 @@ class TrainSummary:
 def train_model(runner: Runner, parameters: TrainParameters) -> TrainSummary:
     settings, out = parameters.settings_of(TrainSettings), location(parameters.out)
     dataset = open_dataset(location(parameters.dataset))
+    if start := settings.init_from and local_model(settings.init_from):
+        check_training_rate(start, dataset.manifest.settings["sample_rate"])
     with training_folder(out, "denoiser", dataset.manifest.dataset_version, settings) as folder:
-        start = settings.init_from and local_model(settings.init_from)
         settings = settings.model_copy(update={"init_from": start, "codec": local_model(settings.codec)})
         validating = _note_lineage(runner, dataset, folder, inherited_editions(start))
         train = partial(train_denoiser, dataset, validating, settings, folder)

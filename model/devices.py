@@ -10,6 +10,8 @@ from torch import distributed, nn
 
 from intempo.data_contracts.errors import InputError
 
+_WORKING_BYTES = 5 * 2**30  # an estimate, of which a tile of ACE-Step's VAE takes most
+
 
 def pick_device(name: str = "auto") -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
@@ -27,6 +29,14 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cpu" and sys.platform == "linux" and b"avx512_bf16" in Path("/proc/cpuinfo").read_bytes():
         return torch.bfloat16
     return torch.float32
+
+
+def fits(device: torch.device, *modules: nn.Module) -> bool:
+    """Return whether the device has room for the modules' weights, and for working with them."""
+    if device.type != "cuda":
+        return True
+    arriving = sum(weight.nbytes for module in modules for weight in module.parameters() if not weight.is_cuda)
+    return arriving + _WORKING_BYTES <= torch.cuda.mem_get_info(device)[0]
 
 
 @contextmanager

@@ -2,33 +2,50 @@
 
 import pickle
 import re
+import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_SNAPSHOT = re.compile(r".*/models--([^/]+)/snapshots/([0-9a-f]{40})")
+_NOTABLE_BYTES = 10**6
 
 
-def model_folder(name: str | Path, patterns: list[str]) -> Path:
-    """Return a model's folder. For a hub id, download only the files that match `patterns`."""
+def model_folder(name: str | Path, patterns: list[str], revision: str | None = None) -> Path:
+    """Return a model's folder. For a hub id, download only the files that match `patterns`, saying their size."""
     path = Path(name).expanduser()
     if path.is_dir():
         return path
     if not _HUB_ID.fullmatch(str(name)) or path.parent.exists():
         raise InputError(f"there is no model folder {name}")
     from huggingface_hub import snapshot_download
+    from huggingface_hub.constants import HF_HUB_CACHE
     from huggingface_hub.errors import HfHubHTTPError
+    from tqdm import tqdm
 
+    wanted: dict[str, Any] = {"allow_patterns": patterns, "revision": revision}
+    with suppress(OSError, HfHubHTTPError):  # offline, the cache may still have it all
+        files = snapshot_download(str(name), dry_run=True, **wanted)
+        if (size := sum(file.file_size or 0 for file in files if file.will_download)) >= _NOTABLE_BYTES:
+            print(f"Downloading {tqdm.format_sizeof(size, 'B')} of {name} to {HF_HUB_CACHE}.", file=sys.stderr)
     try:
-        return Path(snapshot_download(str(name), allow_patterns=patterns))
+        return Path(snapshot_download(str(name), **wanted))
     except (OSError, HfHubHTTPError) as error:
         raise InputError(f"{name} is not a folder, and the hub did not give it: {_first_line(error)}") from None
 
 
+def hub_origin(folder: Path) -> tuple[str, str] | None:
+    """Return the hub id and commit of a folder in the hub's cache, or None for any other."""
+    found = _SNAPSHOT.fullmatch(folder.absolute().as_posix())
+    return (found[1].replace("--", "/"), found[2]) if found else None
+
+
 def load_pretrained(kind: Any, source: str | Path | None, **options: Any) -> Any:
-    """Call a transformers class's from_pretrained quietly, and report a failure in one line."""
+    """Call a transformers or diffusers class's from_pretrained quietly, and report a failure in one line."""
     from transformers.utils import logging
 
     logging.set_verbosity_error()

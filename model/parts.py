@@ -1,15 +1,19 @@
-"""Build a network from its config. Only the paper's parts need diffusers, so only they import it."""
+"""Build a network from its config. diffusers is slow to import, so only the parts that need it do."""
 
-from intempo.data_contracts.model_configs import AudioLdmConfig, LightConfig, MuNetConfig, SpectralConfig
+from intempo.data_contracts.model_configs import CodecConfig, LightConfig, MuNetConfig, OobleckConfig, SpectralConfig
 from intempo.model.codecs.base import Codec
 from intempo.model.codecs.spectral import SpectralCodec
 from intempo.model.denoisers.base import Denoiser
 from intempo.model.denoisers.light import LightDenoiser
 
 
-def make_codec(config: SpectralConfig | AudioLdmConfig) -> Codec:
+def make_codec(config: CodecConfig) -> Codec:
     if isinstance(config, SpectralConfig):
         return SpectralCodec()
+    if isinstance(config, OobleckConfig):
+        from intempo.model.codecs.oobleck import OobleckCodec
+
+        return OobleckCodec(config).eval().requires_grad_(False)
     from intempo.model.codecs.audioldm import AudioLdmCodec
 
     return AudioLdmCodec(config).eval().requires_grad_(False)

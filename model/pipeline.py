@@ -3,12 +3,14 @@
 import secrets
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import ceil, floor
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,12 +19,12 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.model_configs import FRAME_RATE, MODEL_CONFIG_NAME
 from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.samples import Samples
+from intempo.data_contracts.samples import Samples, resampled
 from intempo.data_contracts.sources import Span
-from intempo.model.codecs.base import at_rate, with_channels
+from intempo.model.codecs.base import with_channels
 from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.base import Sampling
-from intempo.model.devices import fast_dtype, pick_device
+from intempo.model.devices import fast_dtype, fits, pick_device
 from intempo.model.layout import TRAINED_ON_NAME, find_model
 from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
@@ -32,8 +34,10 @@ from intempo.model.sampling import Known, Sketch, sample
 from intempo.model.saving import staged
 from intempo.model.splicing import splice
 from intempo.model.stored import Model, load_model, save_model
+from intempo.model.text_encoder import Lyrics
 
 _MOST_STEPS = 1000
+_MOST_CHANNELS = 8
 
 Sketcher = Callable[[Plan, int, int], Samples]  # plays a plan, given a seed and a sample rate
 
@@ -60,7 +64,8 @@ class MusicPipeline:
         where = pick_device(device)
         model = load_model(find_model(name))
         is_faster = model.denoiser.gains_from_half_precision(where)
-        pipeline = cls(model).to(where, dtype or (fast_dtype(where) if is_faster else torch.float32))
+        is_safe = fast_dtype(where) != torch.float16 or not model.denoiser.overflows_in_float16
+        pipeline = cls(model).to(where, dtype or (fast_dtype(where) if is_faster and is_safe else torch.float32))
         pipeline._rounded_unasked = dtype is None and model.denoiser.mean.dtype != torch.float32
         return pipeline
 
@@ -80,10 +85,20 @@ class MusicPipeline:
             (folder / TRAINED_ON_NAME).unlink(missing_ok=True)
 
     def to(self, device: torch.device | str, dtype: torch.dtype | None = None) -> Self:
-        """Move every part to `device`. Only the denoiser takes `dtype`, as T5 overflows in float16."""
-        self.model.text_encoder.to(device)
-        self.model.codec.to(device)
-        self.model.denoiser.to(device, dtype)
+        """Move the parts to `device`. Only the denoiser takes `dtype`, as T5 overflows in float16.
+
+        On a GPU that is too small, the text encoder stays behind, and then the denoiser's blocks do too.
+        """
+        model, device = self.model, torch.device(device)
+        model.denoiser.to(dtype=dtype)
+        if fits(device, model.text_encoder, model.codec, model.denoiser):
+            model.text_encoder.to(device)
+        if fits(device, model.codec, model.denoiser):
+            model.denoiser.to(device)
+        else:
+            model.denoiser.offload(device)
+            model.codec.use_less_memory()
+        model.codec.to(device)
         if self.predictors:
             self.predictors.to(device)
         return self
@@ -100,6 +115,8 @@ class MusicPipeline:
         seed: int | Sequence[int] | None = None,
         count: int = 1,
         negative_prompt: str = "",
+        lyrics: str | None = None,
+        language: str | None = None,
         reference: Features | None = None,
         audio: Samples | None = None,
         audio_rate: int | None = None,
@@ -119,8 +136,17 @@ class MusicPipeline:
         of any other music. Sampling starts from what `sketcher` plays, by default the arranger, at strength `sketch`.
         """
         codec, sampling = self.model.codec, self.sampling(sampler, steps, guidance, guided_share)
-        if audio is not None and not (audio.size and audio.shape[:-1] in ((), (1,), (2,)) and audio.ndim):
-            raise InputError(f"the audio must have the shape (samples,) or (2, samples), not {audio.shape}")
+        if negative_prompt and not self.model.denoiser.takes_guidance:
+            raise InputError("a turbo model has no guidance, so it takes no negative prompt")
+        if lyrics and not self.model.text_encoder.reads_lyrics:
+            raise InputError("this model cannot sing; only ACE-Step takes lyrics")
+        if language and not lyrics:
+            raise InputError("a language is that of the lyrics, and there are none")
+        sung = Lyrics(lyrics, language) if lyrics else None
+        if audio is not None and not (
+            audio.ndim in (1, 2) and audio.size and len(np.atleast_2d(audio)) <= _MOST_CHANNELS
+        ):
+            raise InputError(f"the audio must have the shape (samples,) or (channels, samples), not {audio.shape}")
         audio_rate = audio_rate or codec.sample_rate
         duration, fresh = extent(duration, None if audio is None else audio.shape[-1] / audio_rate, repaint)
         options = Options.parse(bpm, key, meter, chords)
@@ -140,12 +166,12 @@ class MusicPipeline:
             batch = [plans[place] for place in places], [seeds[place] for place in places]
             with torch.no_grad():
                 start = Sketch(self._sketches(*batch, sketcher or _arranger), strength) if strength else None
-                waves = self._generate(*batch, negative_prompt, sampling, start, original, fresh, on_step)
+                waves = self._generate(*batch, sung, negative_prompt, sampling, start, original, fresh, on_step)
             made.update(zip(places, waves.numpy(), strict=True))
         audios = [made[place][..., : round(plan.duration * codec.sample_rate)] for place, plan in enumerate(plans)]
         if audio is not None and fresh:
             kept = with_channels(audio, codec.audio_channels)
-            news = (at_rate(new / gain, codec.sample_rate, audio_rate) for new in audios)
+            news = (resampled(new / gain, codec.sample_rate, audio_rate) for new in audios)
             return Music(
                 [splice(kept, new, fresh, audio_rate) for new in news], plans, seeds, sampling, audio_rate, strengths
             )
@@ -172,6 +198,8 @@ class MusicPipeline:
         chosen = Sampling(**usual._asdict() | {name: value for name, value in given.items() if value is not None})
         if not 1 <= chosen.steps < _MOST_STEPS or not 0 <= chosen.guidance <= 100:
             raise InputError(f"{chosen.steps} steps at guidance {chosen.guidance:g} is out of range")
+        if chosen.guidance != 1 and not self.model.denoiser.takes_guidance:
+            raise InputError("a turbo model has its guidance built in, so it takes no other")
         return chosen
 
     def _encoded(self, wave: Tensor, frames: int) -> Tensor:
@@ -194,6 +222,7 @@ class MusicPipeline:
         self,
         plans: list[Plan],
         seeds: list[int],
+        lyrics: Lyrics | None,
         negative_prompt: str,
         sampling: Sampling,
         sketch: Sketch | None,
@@ -203,9 +232,13 @@ class MusicPipeline:
     ) -> Tensor:
         denoiser, codec = self.model.denoiser, self.model.codec
         device, (needed, frames) = denoiser.mean.device, self._frames(plans)
-        texts = {text: self.model.text_encoder.embed(text) for text in {negative_prompt, *(p.text for p in plans)}}
-        conditions = [Condition(plan, texts[plan.text]) for plan in plans]
-        negatives = [condition.without(INPUTS, texts[negative_prompt]) for condition in conditions]
+        embed = cache(self.model.text_encoder.embed)
+        script = partial(self.model.text_encoder.script, lyrics=lyrics, keeps_audio=original is not None)
+        conditions = [Condition(plan, embed(script(plan))) for plan in plans]
+        negatives = [
+            each.without(INPUTS, embed(negative_prompt and script(replace(each.plan, text=negative_prompt))))
+            for each in conditions
+        ]
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         noise = torch.stack([torch.randn(frames, codec.channels, generator=each).T for each in generators]).to(device)
         known = None

@@ -1,6 +1,5 @@
 """The released Mustango and Tango checkpoints: their configs, and their names for our tensors."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +9,11 @@ import torch
 from torch import Tensor
 from transformers.initialization import no_init_weights
 
-from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.model_configs import AudioLdmConfig, ModelConfig, MuNetConfig
 from intempo.model.codecs.audioldm import AudioLdmCodec
 from intempo.model.denoisers.munet import MuNet
 from intempo.model.hub import read_weights
+from intempo.model.layout import read_json
 from intempo.model.text_encoder import TextEncoder
 from intempo.model.weights import load_into
 
@@ -76,7 +75,7 @@ def munet_config(unet: Mapping[str, Any]) -> MuNetConfig:
 def load_audioldm(folder: Path) -> tuple[AudioLdmConfig, AudioLdmCodec]:
     """Load AudioLDM's codec from a Mustango or a Tango folder."""
     nested = (folder / "vae").is_dir()
-    vae = _read_json(folder / ("configs/vae_config.json" if nested else "vae_config.json"))
+    vae = read_json(folder / ("configs/vae_config.json" if nested else "vae_config.json"))
     weights = read_weights(folder / ("vae/pytorch_model_vae.bin" if nested else "pytorch_model_vae.bin"))
     layout = vae["ddconfig"]
     config = AudioLdmConfig(
@@ -94,8 +93,8 @@ def load_audioldm(folder: Path) -> tuple[AudioLdmConfig, AudioLdmCodec]:
 
 def load_mustango(folder: Path) -> tuple[ModelConfig, TextEncoder, MuNet, AudioLdmCodec]:
     """Load the released Mustango. The scheduler that it names has left the hub, so MuNet holds those values."""
-    text_name = _read_json(folder / "configs/main_config.json")["text_encoder_name"]
-    denoiser_config = munet_config(_read_json(folder / "configs/music_diffusion_model_config.json"))
+    text_name = read_json(folder / "configs/main_config.json")["text_encoder_name"]
+    denoiser_config = munet_config(read_json(folder / "configs/music_diffusion_model_config.json"))
     codec_config, codec = load_audioldm(folder)
     weights = read_weights(folder / "ldm/pytorch_model_ldm.bin")
     text_weights = {
@@ -107,10 +106,3 @@ def load_mustango(folder: Path) -> tuple[ModelConfig, TextEncoder, MuNet, AudioL
     load_into(denoiser, munet_weights(weights), folder)
     config = ModelConfig(denoiser=denoiser_config, codec=codec_config, text_encoder=text_name, by_sentence=False)
     return config, text_encoder, denoiser.eval(), codec
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        raise InputError(f"{path} is missing or damaged") from None

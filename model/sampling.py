@@ -45,6 +45,11 @@ def sample(
         start: _window_inputs(denoiser, negatives, conditions, start, size, noise.device)
         for start in window_starts(frames, size, size // 4)
     }
+    if known:  # a denoiser that was trained to repaint also reads what is kept
+        for start, inputs in windows.items():
+            part = slice(start, start + size)
+            inputs |= {"kept": known.latents[..., part], "is_kept": known.mask[None, None, part]}
+    guides = {start: denoiser.guide(sampling.guidance) for start in windows}
     solver = denoiser.solver(sampling.sampler, sampling.steps)
     guided_steps = 0 if sampling.guidance == 1 else ceil(sampling.steps * sampling.guided_share)
     dtype, batch = next(denoiser.parameters()).dtype, len(noise)
@@ -54,7 +59,7 @@ def sample(
             window = latents[..., start : start + size].to(dtype).repeat(1 + guided, 1, 1)
             inputs = {name: value[-len(window) :] for name, value in inputs.items()}
             predicted = denoiser(window, timestep.expand(len(window)).to(window.device), inputs).float()
-            yield start, torch.lerp(predicted[:batch], predicted[batch:], sampling.guidance) if guided else predicted
+            yield start, guides[start](predicted[:batch], predicted[batch:]) if guided else predicted
 
     skipped = sum(_signal_share(solver, each) < sketch.strength - 1e-4 for each in solver.timesteps) if sketch else 0
     latents = sketch.latents if sketch else noise

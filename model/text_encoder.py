@@ -1,14 +1,16 @@
-"""The frozen FLAN-T5 encoder."""
+"""The text encoder's interface, and the frozen FLAN-T5 encoder."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoTokenizer, T5EncoderModel
 
+from intempo.data_contracts.plan import Plan
 from intempo.model.hub import load_pretrained
 from intempo.model.weights import load_into
 
@@ -21,7 +23,33 @@ def sentences_of(text: str) -> list[str]:
     return _SENTENCE_GAP.split(text.strip())
 
 
-class TextEncoder(nn.Module):
+class Lyrics(NamedTuple):
+    text: str
+    language: str | None = None
+
+
+class BaseTextEncoder(nn.Module, ABC):
+    """It embeds a script, which is the whole text that it reads for a plan, in units that can be cached."""
+
+    by_sentence: bool
+    width: int
+    reads_lyrics = False
+
+    def script(self, plan: Plan, lyrics: Lyrics | None = None, keeps_audio: bool = False) -> str:
+        return plan.text
+
+    def units(self, script: str) -> list[str]:
+        return sentences_of(script) if self.by_sentence else [script]
+
+    def embed(self, script: str) -> Tensor:
+        return torch.cat(self.embed_units(self.units(script)))
+
+    @abstractmethod
+    def embed_units(self, units: Sequence[str]) -> list[Tensor]:
+        """Embed each unit as (tokens, width), on the CPU."""
+
+
+class TextEncoder(BaseTextEncoder):
     """Embeds captions whole, or a sentence at a time so that sentences can be cached and dropped."""
 
     def __init__(self, source: str | Path, by_sentence: bool, weights: Mapping[str, Tensor] | None = None) -> None:
@@ -36,17 +64,14 @@ class TextEncoder(nn.Module):
         else:
             self.encoder = load_pretrained(T5EncoderModel, source, dtype=torch.float32)
         self.encoder.eval().requires_grad_(False)
-        self.width: int = self.encoder.config.d_model
+        self.width = self.encoder.config.d_model
 
-    def units(self, text: str) -> list[str]:
-        return sentences_of(text) if self.by_sentence else [text]
-
-    def embed(self, text: str) -> Tensor:
-        return torch.cat(self.embed_units(self.units(text)))[:_MAX_TOKENS]
+    def embed(self, script: str) -> Tensor:
+        return super().embed(script)[:_MAX_TOKENS]
 
     @torch.no_grad()
     def embed_units(self, units: Sequence[str]) -> list[Tensor]:
-        """Embed each text as (tokens, width), on the CPU. Only texts of one length share a batch."""
+        """Only texts of one length share a batch, so none is padded."""
         tokens = self.tokenizer(list(units), truncation=True, max_length=_MAX_TOKENS).input_ids if units else []
         embeddings: dict[int, Tensor] = {}
         for length in set(map(len, tokens)):

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -210,6 +212,18 @@ def test_best_of_keeps_the_closest_take_and_its_seed_repeats_it(model, tmp_path)
     api.generate(**request, out=tmp_path / "b.wav", seed=records[1]["seed"])
     kept, again = (read_audio(tmp_path / name).samples for name in ("a-2.wav", "b.wav"))
     assert np.abs(kept - again).mean() < 0.05 * np.abs(again).mean()
+
+
+def test_the_sketch_command_needs_no_pytorch_and_spares_other_files(tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from intempo.app.cli import main; main()"
+    command = [sys.executable, "-c", code, "sketch", "A waltz", "--duration", "3", "--out", tmp_path / "a.flac"]
+    assert "rule-based" in subprocess.run(command, capture_output=True, text=True).stdout
+    assert soundfile.read(tmp_path / "a.flac")[0].shape == (3 * 44_100, 2)
+    (tmp_path / "a.mid").write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        api.sketch("Rock", tmp_path / "a.mid")
+    assert api.sketch("Rock", tmp_path / "a.mid", bpm=90, overwrite=True)["bpm"] == 90
+    assert (tmp_path / "a.mid").read_bytes().startswith(b"MThd")
 
 
 def test_a_mono_codec_mixes_stereo_down():

@@ -25,6 +25,8 @@ class GenerateParameters(PlanParameters, SamplingParameters):
     out: str = Field(description="A .wav, .flac, .ogg or .mp3 file. Its controls and seed go beside it.")
     count: int = Field(1, description="Pieces to make, numbered from 1, with seeds that count up.")
     negative_prompt: str = Field("", description="What the music should not be.")
+    lyrics: str | None = Field(None, description="For ACE-Step: words to sing, or a .txt file of them.")
+    language: str | None = Field(None, description="The lyrics' language, such as en or ja.")
     audio: str | None = Field(None, description="Audio to continue to --duration, or to --repaint.")
     repaint: tuple[float, float] | None = Field(None, description="The start and end, in seconds, to make anew.")
     sampler: str | None = Field(None, description="For MuNet: dpm++, or the paper's slower ddpm.")

@@ -25,9 +25,12 @@ class Codec(nn.Module, ABC):
     def frame_samples(self) -> int:
         return self.sample_rate // FRAME_RATE
 
+    def use_less_memory(self) -> None:
+        """Work in smaller pieces, if the codec can."""
+
     def prepared(self, samples: Samples, rate: int) -> tuple[Tensor, float]:
         """Return any audio as a wave to encode, and the gain that was applied to it."""
-        converted = at_rate(with_channels(samples, self.audio_channels), rate, self.sample_rate)
+        converted = resampled(with_channels(samples, self.audio_channels), rate, self.sample_rate)
         return self.levelled(torch.from_numpy(converted).float())
 
     def levelled(self, wave: Tensor) -> tuple[Tensor, float]:
@@ -59,10 +62,6 @@ def with_channels(samples: Samples, count: int) -> Samples:
     if len(rows) != count:
         rows = np.tile(rows.mean(axis=0), (count, 1))
     return rows[0] if count == 1 else rows
-
-
-def at_rate(samples: Samples, rate: int, new_rate: int) -> Samples:
-    return np.apply_along_axis(resampled, -1, samples, rate, new_rate)
 
 
 def as_image(latents: Tensor) -> Tensor:

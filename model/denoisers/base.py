@@ -12,6 +12,7 @@ from intempo.model.conditions import Condition
 from intempo.model.frame_controls import frame_controls
 
 Inputs = dict[str, Tensor]
+Guide = Callable[[Tensor, Tensor], Tensor]  # the predictions for the negative and for the prompt, at each step in turn
 
 
 class Sampling(NamedTuple):
@@ -37,7 +38,11 @@ class Denoiser(nn.Module, ABC):
     window_frames: int
     needs_whole_windows = False
     is_large = False
+    masks_padding = False  # a training batch is then only as long as its longest clip
+    overflows_in_float16 = False
+    takes_guidance = True
     drops_only_text = False
+    unconditioned_share = 0.05  # of training examples
     mean: Tensor
     deviation: Tensor
 
@@ -55,6 +60,16 @@ class Denoiser(nn.Module, ABC):
 
     @abstractmethod
     def solver(self, sampler: str, steps: int) -> Solver: ...
+
+    def guide(self, guidance: float) -> Guide:
+        return lambda negative, positive: torch.lerp(negative, positive, guidance)
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        return self.state_dict()
+
+    def offload(self, device: torch.device) -> None:
+        """Run on a GPU that may be too small. A denoiser that can do so brings its blocks there one at a time."""
+        self.to(device)
 
     def gains_from_half_precision(self, device: torch.device) -> bool:
         """Return whether half precision is faster. On a CPU, a small network loses more time converting."""

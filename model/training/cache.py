@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -17,7 +18,7 @@ from torch import Tensor
 
 from intempo.data_contracts.plan import Plan
 from intempo.model.codecs.base import Codec
-from intempo.model.text_encoder import TextEncoder, sentences_of
+from intempo.model.text_encoder import BaseTextEncoder, Lyrics, sentences_of
 from intempo.model.training.dropout import shortened
 from intempo.model.weights import save_tensors
 
@@ -33,10 +34,11 @@ class Example(NamedTuple):
     frames: range  # in its shard's latents
     units: list[list[int]]  # token ranges of the caption's units
     short_units: list[list[int]] | None  # of a shortened caption, unless units are sentences
+    is_sung: bool  # its units hold lyrics, which only the whole clip fits
 
 
 class ShardEncoder:
-    def __init__(self, codec: Codec, text_encoder: TextEncoder, device: torch.device) -> None:
+    def __init__(self, codec: Codec, text_encoder: BaseTextEncoder, device: torch.device) -> None:
         self.codec, self.text_encoder, self.device = codec, text_encoder, device
         self.batch_samples = _GPU_BATCH_SECONDS * codec.sample_rate if device.type == "cuda" else 0
         self._texts: dict[str, Tensor] = {}
@@ -46,24 +48,28 @@ class ShardEncoder:
         latents: dict[str, Tensor] = {}
         rows = []
         with shard as file:
+            reads_lyrics = self.text_encoder.reads_lyrics and "lyrics" in file.schema_arrow.names
+            columns = ["id", "source_id", "audio", *_PLAN_COLUMNS, *["lyrics"] * reads_lyrics]
             for group in range(file.num_row_groups):
                 waves = {}
-                for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():
+                for row in file.read_row_group(group, columns).to_pylist():
                     audio = row.pop("audio")
                     if audio["path"] not in latents and audio["path"] not in waves:
                         waves[audio["path"]] = self._wave(audio["bytes"])
                     rows.append(row | {"audio": audio["path"]})
                 latents |= self._latents(waves)
         for row in rows:
-            row["units"] = self.text_encoder.units(row["caption"])
+            plan, lyrics = Plan.from_row(row), Lyrics(row["lyrics"]) if row.get("lyrics") else None
+            row["units"] = self.text_encoder.units(self.text_encoder.script(plan, lyrics))
             if not self.text_encoder.by_sentence:
-                row["short"] = [" ".join(shortened(sentences_of(row["caption"]), Random(row["id"])))]
+                short = " ".join(shortened(sentences_of(plan.text), Random(row["id"])))
+                row["short"] = [self.text_encoder.script(replace(plan, text=short), lyrics)]
         texts = self._embedded({unit: None for row in rows for unit in (*row["units"], *row.get("short", ()))})
         frames, tokens = _ranges(latents), _ranges(texts)
         records = [
             json.dumps(
                 {name: row[name] for name in _PLAN_COLUMNS}
-                | {"frames": frames[row["audio"]]}
+                | {"frames": frames[row["audio"]], "is_sung": bool(row.get("lyrics"))}
                 | {name: [tokens[unit] for unit in row[name]] for name in ("units", "short") if name in row}
             ).encode()
             for row in rows
@@ -133,7 +139,8 @@ class EncodedShard(NamedTuple):
     def example(self, row: int) -> Example:
         start, end = self._slice("record_ends", row, row + 2).tolist()
         record = json.loads(self._slice("records", start, end).numpy().tobytes())
-        return Example(Plan.from_row(record), range(*record["frames"]), record["units"], record.get("short"))
+        plan, frames = Plan.from_row(record), range(*record["frames"])
+        return Example(plan, frames, record["units"], record.get("short"), record.get("is_sung", False))
 
     def latents(self, frames: range) -> Tensor:
         return self._slice("latents", frames.start, frames.stop).T.float()

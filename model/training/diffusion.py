@@ -30,6 +30,7 @@ class DiffusionObjective(Objective):
         validation = np.tile(validation, (-(-_LEAST_VALIDATION_ROWS // len(validation)), 1))
         super().__init__(denoiser, training, validation)
         self.shards, self.crop, self.empty_text = shards, crop, empty_text
+        self.overflows_in_float16 = denoiser.overflows_in_float16
         self.mean_sentences = float(np.concatenate([shard.sentence_counts() for shard in shards]).mean())
 
     def fit_normalisation(self) -> None:
@@ -40,24 +41,28 @@ class DiffusionObjective(Objective):
 
     def batch(self, rows: Iterable[tuple[int, int]], rng: Random, training: bool) -> Batch:
         latents, conditions = zip(*(self._item(self.shards[s], row, rng, training) for s, row in rows), strict=True)
-        clean = torch.stack([functional.pad(each, (0, self.crop - each.shape[1])) for each in latents])
+        frames = max(each.shape[1] for each in latents) if self.network.masks_padding else self.crop
+        clean = torch.stack([functional.pad(each, (0, frames - each.shape[1])) for each in latents])
         count = len(clean)
-        return self.network.collate(conditions, self.crop) | {
+        return self.network.collate(conditions, frames) | {
             "clean": clean,
-            "present": torch.arange(self.crop) < torch.tensor([each.shape[1] for each in latents])[:, None, None],
+            "present": torch.arange(frames) < torch.tensor([each.shape[1] for each in latents])[:, None, None],
             "noise": torch.randn(clean.shape, generator=torch.Generator().manual_seed(rng.getrandbits(63))),
             # Evenly spread noise levels steady the loss.
             "quantiles": (torch.arange(count) + rng.uniform(0.001, 0.999)) / count,
         }
 
     def _item(self, shard: EncodedShard, row: int, rng: Random, training: bool) -> tuple[Tensor, Condition]:
-        plan, frames, units, short_units = shard.example(row)
-        first = rng.randrange(max(1, len(frames) - self.crop + 1))
+        plan, frames, units, short_units, is_sung = shard.example(row)
+        crop = self.network.window_frames if is_sung else self.crop
+        first = rng.randrange(max(1, len(frames) - crop + 1))
         if training and should_shorten(int(shard.sentence_counts()[row]), self.mean_sentences, rng):
             units = short_units or shortened(units, rng)
-        dropped = dropped_inputs(rng, self.network.drops_only_text) if training else ()
+        dropped = (
+            dropped_inputs(rng, self.network.drops_only_text, self.network.unconditioned_share) if training else ()
+        )
         condition = Condition(plan, shard.text(units), first).without(dropped, self.empty_text)
-        return shard.latents(frames[first : first + self.crop]), condition
+        return shard.latents(frames[first : first + crop]), condition
 
     def forward(self, batch: Batch) -> Tensor:
         network = self.network

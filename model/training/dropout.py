@@ -7,14 +7,14 @@ from intempo.model.conditions import INPUTS
 
 T = TypeVar("T")
 
-_DROP_ALL = _DROP_EACH = 0.05
+_DROP_EACH = 0.05
 _TANGO_DROP_TEXT = 0.1
 
 
-def dropped_inputs(rng: Random, only_text: bool) -> tuple[str, ...]:
+def dropped_inputs(rng: Random, only_text: bool, drop_all: float = 0.05) -> tuple[str, ...]:
     if only_text:
         return ("text",) if rng.random() < _TANGO_DROP_TEXT else ()
-    if rng.random() < _DROP_ALL:
+    if rng.random() < drop_all:
         return INPUTS
     return tuple(name for name in INPUTS if rng.random() < _DROP_EACH)
 

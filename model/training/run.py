@@ -9,6 +9,7 @@ import torch
 from torch import distributed, nn
 
 from intempo.data_contracts.manifest import StoredDataset
+from intempo.data_contracts.model_configs import AceStepConfig
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.settings.training import TrainSettings
@@ -17,7 +18,7 @@ from intempo.model.predictors.stored import copy_predictors
 from intempo.model.stored import save_model
 from intempo.model.training import cache
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.model.training.loop import Callbacks, Log, fit, kept_loss
+from intempo.model.training.loop import Callbacks, Log, fit, kept_loss, training_dtype
 from intempo.model.training.rows import split_rows, training_shards
 from intempo.model.training.start import starting_model
 
@@ -56,7 +57,14 @@ class DiffusionRun:
         if not settings.init_from:
             objective.fit_normalisation()
         self.sample_plans: list[Plan] = [shards[shard].example(row).plan for shard, row in rows[1][[0, -1]]]
-        log = fit(objective, settings, work, callbacks)
+        looping = settings
+        if isinstance(model.config.denoiser, AceStepConfig):
+            looping = settings.model_copy(update={"lora_rank": None})  # it has its own, which is never merged
+            is_half = training_dtype(settings, pick_device(settings.device), objective) == torch.bfloat16
+            for weight in denoiser.parameters():
+                if not weight.requires_grad:
+                    weight.data = weight.data.to(torch.bfloat16 if is_half else torch.float32)
+        log = fit(objective, looping, work, callbacks)
         if log is not None:
             provenance: dict[str, Any] = {
                 "dataset_version": self.manifest.dataset_version,
