@@ -39,7 +39,7 @@ from intempo.tasks.musicbench.split import Member, members_of, split_sources
 from intempo.tasks.musicbench.summary import BuildSummary, summarise_build
 from intempo.tasks.musicbench.write_shard import write_shard
 from intempo.tasks.recordings.ledger import write_editions
-from intempo.tasks.recordings.splitter import Assignment, check_losses
+from intempo.tasks.recordings.splitter import Assignment, check_captions_kept, check_losses
 from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.runner import Job, Runner, file_job
@@ -81,10 +81,12 @@ def build_musicbench(runner: Runner, parameters: BuildParameters) -> BuildSummar
             runner.note(f"Captions that are new will be sent to the language model {model.settings.model}.")
             model.check_key()
         fetch_extractors()
-        earlier = dataset_editions(runner, store.root, store.previous) if store.previous else []
+        earlier = dataset_editions(runner, store.root, store.previous)
         if not all(source.caption for source in listed.sources):
             MUSICNN_WEIGHTS.folder()
         listed = decode_sources(runner, listed, settings, store.memo)
+        if captions and previous and not parameters.prune and had_table(out, previous):
+            check_captions_kept(earlier, listed.sources, captions)
         if settings.recipe != "paper":
             listed = runner.run("owner's labels", f"of {len(listed.sources):,} sources", gather_labels, listed, audio)
         assignment = _filter_and_split(runner, listed, earlier, settings, parameters.prune)

@@ -69,4 +69,8 @@ def decode_sources(runner: Runner, listed: Listed, settings: BuildSettings, memo
 def gather_labels(listed: Listed, audio: Path) -> Listed:
     folder, notes = AudioFolder(audio), list(listed.notes)
     labelled = [with_owner_labels(source, folder, notes) for source in listed.sources]
+    kinds = BEAT_SUFFIXES, CHORD_SUFFIXES
+    taken = {folder.companion(source.path, kind) for source in listed.sources if source.path for kind in kinds}
+    if strays := [n for n in folder.passed_over if n.lower().endswith(sum(kinds, ())) and folder.root / n not in taken]:
+        notes.append(f"{len(strays):,} label files lie beside no usable source of their name: {', '.join(strays[:5])}")
     return Listed.of([*labelled, *listed.rejections], notes)

@@ -15,11 +15,14 @@ from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.prompts.contradictions import contradictions
 from intempo.data_contracts.prompts.correcting import corrected
+from intempo.data_contracts.sources import Sound, Source
 from intempo.tasks.analysis.aligning import aligned
 from intempo.tasks.arranging.sketch import sketch_audio
 from intempo.tasks.audio.decoding import decode_channels, read_audio, read_channels, read_cuts, to_stereo
+from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.captions_table import read_sources
 from intempo.tasks.inputs.label_files import read_beats, read_chords
+from intempo.tasks.inputs.owner_labels import with_owner_labels
 from intempo.tasks.musicbench.cutting import cuts
 from intempo.tasks.storage.datasets import load_manifest
 from tests.helpers import json_lines, rows_of, write_table
@@ -239,3 +242,29 @@ def test_chords_without_times_follow_those_that_are_heard():
 )
 def test_a_caption_is_made_to_agree_with_its_row(caption, right):
     assert corrected(caption, Features(90, 4, Key.parse("Am"), chords=spans_of("Am F"))) == right
+
+
+@pytest.mark.parametrize("line", ["{t} {p} {bar}", "{t},{bar}.{p}", "{t} 0.0 {flag}.0", "{t};{zero}"])
+def test_beats_files_as_other_programs_write_them(tmp_path, line):
+    cells = (
+        {"t": n / 2, "p": n % 4 + 1, "bar": n // 4 + 1, "flag": int(n % 4 == 0), "zero": n % 4} for n in range(2, 80)
+    )
+    (tmp_path / "a.beats").write_text("time, beat\n" + "\n".join(line.format(**each) for each in cells))
+    assert read_beats(tmp_path / "a.beats") == tuple(Beat(n / 2, n % 4 + 1) for n in range(2, 80))
+
+
+def test_blank_cells_a_mode_column_and_a_lone_typing_error(tmp_path):
+    header = ("file", "key", "mode", "group", "artist", "bpm")
+    rows = [("a", "A", "minor", "N/A", "nan", ""), ("b", "", "", "-", "", ""), ("c", "", "", "", "", "")]
+    first, *_ = read_sources(write_table(tmp_path / "t.csv", rows, header))[0]
+    assert (str(first.labels.features.key), first.group, first.credits) == ("A minor", "", {})
+    with pytest.raises(InputError, match="row 5: '12O' is not a tempo"):
+        read_sources(write_table(tmp_path / "t.csv", [*rows, ("d", "", "", "", "", "12O")], header))
+
+
+def test_a_caption_outranks_tags_and_its_form_is_no_progression(tmp_path):
+    sound = Sound(8000, 80_000, 10, 1, (), "", {"key": "C", "bpm": "62"}, None)
+    caption = "A song in a minor key, at 120-130 bpm. It follows an A-B-A structure."
+    source = Source("a", 1, "a", caption, path=tmp_path / "a.wav", sound=sound)
+    assert with_owner_labels(source, AudioFolder(tmp_path), notes := []).labels.origins == {}
+    assert len(notes) == 2

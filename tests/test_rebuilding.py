@@ -55,13 +55,16 @@ def test_no_recording_changes_sides_as_files_are_renamed_converted_padded_cut_re
 
 
 def test_a_rebuild_keeps_the_table_and_settings_that_it_is_not_given(project):
-    before = rows_of(project / "dataset")
+    before, version = rows_of(project / "dataset"), load_manifest(project / "dataset").dataset_version
     assert run("build", "--audio", project / "audio", "--out", project / "dataset").returncode == 0
-    assert rows_of(project / "dataset") == before
+    assert (rows_of(project / "dataset"), load_manifest(project / "dataset").dataset_version) == (before, version)
     assert api.build(out=project / "dataset", rephrased_share=0.5).processed_clips == 0
     settings = load_manifest(project / "dataset").settings
     assert settings.items() >= (QUICK | {"seed": 7, "rephrased_share": 0.5}).items()
 
+    write_table(project / "captions.csv", {(row["source_id"], "Me") for row in before}, ("file", "artist"))
+    with pytest.raises(InputError, match="has no captions, and the dataset's would be replaced"):
+        api.build(out=project / "dataset")
     (project / "captions.csv").unlink()
     with pytest.raises(InputError, match=r"captions\.csv, which is not there; say where it is with --captions"):
         api.build(audio=project / "audio", out=project / "dataset")
@@ -99,9 +102,12 @@ def test_verify_hears_a_padded_copy_of_a_test_clip_in_training(project, tmp_path
     assert ", in train, is the same recording as starter-" in fault
 
 
-def test_a_damaged_list_of_recordings_is_named_and_can_be_made_again_from_the_shards(project):
+def test_the_splits_survive_losing_either_the_manifest_or_the_list_of_recordings(project):
     dataset = project / "dataset"
     before = load_manifest(dataset).membership
+    (dataset / "manifest.json").unlink()
+    api.build(project / "captions.csv", project / "audio", dataset, seed=8, **QUICK)
+    assert load_manifest(dataset).membership == before
     (dataset / RECORDINGS_NAME).write_bytes((dataset / RECORDINGS_NAME).read_bytes()[:-9])
     with pytest.raises(InputError, match=f"{RECORDINGS_NAME} is damaged"):
         api.build(out=dataset)

@@ -119,3 +119,27 @@ def test_training_holds_out_whole_recordings_that_its_starting_model_never_heard
     assert len({name[0] for name in validating_sources(editions, [], sharing_a_song)}) == 1
     assert validating_sources(editions, parent, sharing_a_song) == {"5a", "5b"}
     assert len(heard_sources(editions, "train", parent, sharing_a_song)) == 10
+
+
+def test_a_new_stem_joins_its_groups_split_even_while_the_mix_is_absent():
+    first = assign(table := [replace(each, group=f"song {each.id}") for each in catalogue(20)])
+    held = first.membership["test"][0]
+    stem = replace(source("stem", 50), group=f"song {held}")
+    assert assign([*table, stem], first).splits == first.splits | {"stem": "test"}
+    assert assign([*(each for each in table if each.id != held), stem], first).splits["stem"] == "test"
+
+
+def test_groups_can_be_renumbered_or_undone():
+    first = assign([replace(each, group=each.id) for each in catalogue(20)])
+    renumbered = [replace(source(n, n, edition=1), group=str(n + 1)) for n in range(20)]
+    assert assign(renumbered, first).splits == first.splits
+    joined = assign([replace(each, group="all") for each in catalogue(20)])
+    assert len({each.recording for each in assign(catalogue(20), joined).editions}) == 20
+
+
+def test_sources_that_the_table_places_count_towards_a_split_and_may_join_a_full_one():
+    quotas, table = {"test": Quota(5, is_asked=True)}, [replace(source("a", 90), split="test"), *catalogue(20)]
+    first = assign(table, quotas=quotas)
+    assert (len(first.membership["test"]), first.splits["a"]) == (5, "test")
+    table.append(replace(source("b", 91), split="test"))
+    assert assign(table, assign(table, first, quotas), quotas).splits == first.splits | {"b": "test"}

@@ -88,7 +88,7 @@ def build_midi(runner: Runner, parameters: MidiBuildParameters) -> MidiBuildSumm
 
         prints = {study["tune"]: bytes.fromhex(study.pop("fingerprint")) for study in usable.values()}
         sources = [Source(n, 0, n, "", signature=s["tune"], fingerprint=prints[s["tune"]]) for n, s in usable.items()]
-        earlier = midi_editions(out, prints) if previous else []
+        earlier = midi_editions(out, prints) if previous or (out / RECORDINGS_NAME).exists() else []
         assignment = runner.run("split", f"{len(sources):,} pieces", split_pieces, sources, earlier, settings.seed)
         assignment = replace(assignment, rejections=rejections + assignment.rejections)
         check_losses([] if parameters.prune else earlier, assignment)

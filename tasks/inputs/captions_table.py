@@ -9,6 +9,7 @@ from typing import Any
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
+from intempo.data_contracts.notes import NOTE_PATTERN
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import (
     CREDITS,
@@ -37,6 +38,7 @@ _COLUMNS = {
     "is_audioset_eval": ("is_audioset_eval",),
     "bpm": ("bpm", "tempo", "beats_per_minute", "tempo_bpm"),
     "key": ("key", "keyscale", "musical_key", "key_signature", "initial_key", "tonality", "camelot"),
+    "mode": ("mode", "scale"),
     "meter": ("meter", "metre", "time_signature", "time_sig", "beats_per_bar"),
     "chords": ("chords", "chord_progression", "progression", "chord_sequence"),
     "group": ("group", "group_id", "song_id", "work_id"),
@@ -48,6 +50,7 @@ _COLUMNS = {
 }
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*|,\d{1,2}|,\d{4,})?(?:[eE][+-]?0?\d)?)(?: ?s)?")
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
+_NOT_IN_THE_PAPER = (*READERS, "mode", "group", "split")
 _SPLITS: dict[Split, str] = {
     "train": "train(?:ing)?",
     "validation": "val|valid|validation|dev",
@@ -64,8 +67,16 @@ def read_sources(
     sources: list[Source] = []
     rejections: list[Rejection] = []
     first_rows: dict[tuple[str, Span | None, str], int] = {}
-    columns = {name: names for name, names in _COLUMNS.items() if takes_labels or name not in READERS}
-    rows = read_table(path, columns, [("caption", *READERS, *CREDITS, "group", "split"), ("file", "id")], unused)
+    columns = {name: names for name, names in _COLUMNS.items() if takes_labels or name not in _NOT_IN_THE_PAPER}
+    rows = read_table(
+        path,
+        columns,
+        [tuple(filter(columns.get, ("caption", *READERS, *CREDITS, "group", "split"))), ("file", "id")],
+        unused,
+    )
+    for _, cells in rows:
+        if re.fullmatch(NOTE_PATTERN, cells.get("key", "")) and (mode := cells.get("mode", "")).lower() not in BLANKS:
+            cells["key"] += " " + {"1": "major", "0": "minor"}.get(mode, mode)
     values = {name: _column(rows, name, read, path, unused) for name, read in (READERS | {"split": _split}).items()}
     _check_decimal_marks(rows, path)
     for row, cells in rows:
@@ -78,8 +89,8 @@ def read_sources(
             file=file,
             caption="" if cells.get("caption", "").lower() in BLANKS else plain_text(cells["caption"]),
             labels=OwnerLabels(Features(**given), progression) if given or progression else NO_LABELS,
-            credits={name: cells[name] for name in CREDITS if cells.get(name)},
-            group=cells.get("group", ""),
+            credits={name: cells[name] for name in CREDITS if cells.get(name, "").lower() not in BLANKS},
+            group="" if cells.get("group", "").lower() in BLANKS else cells["group"],
             split=split,
             span=_span(cells, f"{path}, row {row}"),
             signature=file,  # until its audio is decoded
@@ -98,7 +109,7 @@ def read_sources(
 
 
 def _column(rows: list[Row], name: str, read: Callable[[str], Any], path: Path, unused: list[str]) -> dict[int, Any]:
-    """Return a column's values by row. One in which no cell can be read holds something else, and is not used."""
+    """Return a column's values by row. One that is mostly filled, but never readable, holds something else."""
     values, faults = {}, []
     for row, cells in rows:
         if (cell := cells.get(name, "")).lower() not in BLANKS:
@@ -106,7 +117,7 @@ def _column(rows: list[Row], name: str, read: Callable[[str], Any], path: Path, 
                 values[row] = read(cell)
             except InputError as error:
                 faults.append(f"{path}, row {row}: {error}")
-    if faults and (values or name == "split"):
+    if faults and (values or name == "split" or 2 * len(faults) <= len(rows)):
         raise InputError(faults[0])
     unused += [f"{name} ({fault.partition(', row ')[2].partition(': ')[2]})" for fault in faults[:1]]
     return values

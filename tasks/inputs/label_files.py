@@ -10,15 +10,21 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan
 
 BEAT_SUFFIXES, CHORD_SUFFIXES = (".beats",), (".chords", ".lab")
+_MOST_BEATS = 12
 _NO_CHORDS = ("N", "X", "N.C.", "NC")
 
 
 def read_beats(path: Path) -> tuple[Beat, ...]:
     """Read lines of a time, then perhaps its place in the bar or a flag for a downbeat. Unknown places are 0."""
-    times, marks = [], []
+    times, columns = [], []
     for where, cells in _lines(path):
         times.append(_number(cells[0], where))
-        marks.append(round(_number(cells[-1], where)) if cells[1:] else 0)
+        columns.append([_place(cell, where) for cell in cells[1:3]] or [0])
+    # POP909 has two flags, of which the last marks downbeats. Harmonix has the place, and then the bar's number.
+    are_flags = max(map(max, columns), default=0) <= 1
+    marks = [row[-1] if are_flags else row[0] for row in columns]
+    if max(marks, default=0) > _MOST_BEATS:
+        raise InputError(f"{path.name}: its second column must be each beat's place in its bar, not {max(marks)}")
     if set(marks) == {0, 1}:  # flags; the beats before the first downbeat end a bar as long as the next
         marks = list(accumulate(marks, lambda place, flag: 1 if flag else place + bool(place)))
         pickup, longest = marks.index(1), max(marks)
@@ -71,6 +77,13 @@ def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
             # Between tabs or semicolons, a comma is a decimal mark.
             separator = r"\s*[\t;]\s*" if re.search("[\t;]", line) else r"[\s,]+"
             yield f"{path.name}, line {number}", re.split(separator, line.rstrip(",;"))
+
+
+def _place(cell: str, where: str) -> int:
+    """Read a number, or the beat of Sonic Visualiser's BAR.BEAT."""
+    return (
+        int(match[1]) if (match := re.fullmatch(r'"?\d+\.([1-9])"?', cell)) else round(_number(cell.strip('"'), where))
+    )
 
 
 def _number(cell: str, where: str) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan, Features
+from intempo.data_contracts.prompts.contradictions import contradictions
 from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.data_contracts.prompts.rhythm import find_bpm_numbers, find_meters
 from intempo.data_contracts.prompts.stated import read_controls
@@ -37,6 +38,7 @@ _PACE = re.compile(
     r"|\b(slow|fast)\b[^.]{0,30}?\b(?:song|track|piece|tune|ballad|music|waltz|blues)\b",
     re.IGNORECASE,
 )
+_CHORD_CUE = re.compile("chord|progression|harmon|changes", re.IGNORECASE)
 _SAME_TEMPO = 0.04
 
 
@@ -63,11 +65,15 @@ def with_owner_labels(source: Source, folder: AudioFolder, notes: list[str]) -> 
         }
     except InputError as error:
         return source.rejected("bad_labels", str(error))
-    for name in READERS.keys() & source.sound.tags.keys():
+    for name in sorted(READERS.keys() & source.sound.tags.keys()):
         try:
             places["tags"][name] = READERS[name](source.sound.tags[name])
         except InputError as error:
             notes.append(f"A tag of {source.file} was not used: {error}")
+    for name, value in sorted(places["tags"].items()):
+        if not places["caption"][name] and (denials := contradictions(source.caption, Features(**{name: value}))):
+            notes.append(f"A tag of {source.file} was not used: the caption {denials[0]} in the tag")
+            del places["tags"][name]
 
     if beats := places["file"].get("beats"):
         bpm, meter = 60 / np.median(np.diff([beat.time for beat in beats])), max(beat.position for beat in beats)
@@ -112,11 +118,12 @@ def _in_caption(caption: str) -> dict[str, Any]:
         return mentions[0].value if len({mention.value for mention in mentions}) == 1 else None
 
     bpm, meter, chords = only(find_bpm_numbers(caption)), only(find_meters(caption)), read_controls(caption).chords
+    is_a_form = all(len(str(chord)) == 1 for chord in chords) and not _CHORD_CUE.search(caption)  # such as A-B-A
     return {
         "bpm": bpm if SLOWEST_BPM <= (bpm or 0) <= FASTEST_BPM else None,
         "meter": meter if meter in METERS else None,
         "key": only(find_harmony(caption).keys),
-        "chords": chords if len(chords) > 1 else (),
+        "chords": chords if len(chords) > 1 and not is_a_form else (),
     }
 
 

@@ -16,7 +16,8 @@ from intempo.data_contracts.sources import Source, Split
 from intempo.tasks.midi.pieces import piece_windows
 from intempo.tasks.recordings.ledger import read_editions
 from intempo.tasks.recordings.midi_fingerprint import fingerprint_of_window, matching_pairs
-from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits, grouped
+from intempo.tasks.recordings.recognising import grouped
+from intempo.tasks.recordings.splitter import Assignment, Quota, assign_splits
 from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.storage.datasets import load_midi_manifest, read_pieces
 from intempo.tasks.storage.files import open_parquet

@@ -12,7 +12,8 @@ from intempo.data_contracts.sources import Split
 from intempo.model.hub import model_folder
 from intempo.model.layout import TRAINED_ON_NAME
 from intempo.tasks.recordings.ledger import read_editions, write_editions
-from intempo.tasks.recordings.splitter import FROM_SHARDS, Matcher
+from intempo.tasks.recordings.recognising import FROM_SHARDS, Matcher
+from intempo.tasks.recordings.splitter import families
 
 _UNRECORDED = Edition("unrecorded", b"", "unrecorded", "train", [], [], 0)  # stands for an ancestor with no record
 _VALIDATING_ONE_IN = 20
@@ -53,14 +54,14 @@ def record_training(model: Path, inherited: list[Edition], dataset: list[Edition
     own = [each for each in dataset if each.split == "train" and each.sources]
     editions = [*(read_editions(model / TRAINED_ON_NAME) or ()), *inherited, *own]
     # A model may be shared where its dataset is not, so it keeps no names.
-    unique = {_identity(each): replace(each, sources=[], captions=[]) for each in editions}
+    unique = {_identity(each): replace(each, sources=[], captions=[], group="") for each in editions}
     named = [replace(each, signature=name, recording=name) for name, each in sorted(unique.items())]
     write_editions(model / TRAINED_ON_NAME, named)
 
 
 def heard_sources(dataset: list[Edition], split: Split, trained: Sequence[Edition], matcher: Matcher) -> set[str]:
     """Return the sources of a split whose recordings are among those that were trained on."""
-    asked = [each for each in dataset if each.split == split]
+    asked = _by_family([each for each in dataset if each.split == split])
     signatures = {each.signature for each in trained}
     heard = {each.recording for each in asked if _identity(each) in signatures}
     for pair in matcher([each.fingerprint for each in (*trained, *asked)], len(trained)) if trained else ():
@@ -76,7 +77,7 @@ def validating_sources(dataset: list[Edition], inherited: Sequence[Edition], mat
     """
     for split in ("validation", "train"):
         recordings: dict[str, list[str]] = defaultdict(list)
-        for edition in dataset:
+        for edition in _by_family(dataset):
             if edition.split == split and edition.sources:
                 recordings[edition.recording] += edition.sources
         if recordings:
@@ -89,6 +90,12 @@ def validating_sources(dataset: list[Edition], inherited: Sequence[Edition], mat
         count = min(max(1, len(recordings) // _VALIDATING_ONE_IN), _MOST_VALIDATING)
         chosen = sorted(chosen, key=lambda names: min(map(digest, names)))[:count]
     return {name for names in chosen for name in names}
+
+
+def _by_family(editions: list[Edition]) -> list[Edition]:
+    """Return the editions with one `recording` for all those that a group joins."""
+    names = {name: min(family) for family in families((e.recording, e.group) for e in editions) for name in family}
+    return [replace(each, recording=names[each.recording]) for each in editions]
 
 
 def _identity(edition: Edition) -> str:

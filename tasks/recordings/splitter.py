@@ -1,8 +1,9 @@
 """Give each recording a split, for good. Sources follow their recording, whatever they are called."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,10 +12,9 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import SPLITS, Rejection, Source, Split
+from intempo.tasks.recordings.recognising import Matcher, recognise
 
-# Given fingerprints and the index of the first that is new, it yields the pairs that are one recording.
-Matcher = Callable[[Sequence[bytes], int], Iterator[tuple[int, int]]]
-FROM_SHARDS = "stored:"  # starts the signature of an edition whose original file was never seen
+Family = list[list[Source]]  # the copies of each recording that a group joins
 _LARGEST_LOSS = 0.1
 
 
@@ -76,12 +76,10 @@ def assign_splits(
     A known recording changes sides only if the table asks for that, by its splits or its groups, and it `may_move`.
     """
     known = {each.signature: each for each in _on_one_side(earlier)}
-    groups, rejections = _recognise(sources, known, matcher)
-    for group in groups:
-        if split := _asked_split(group):
-            _place(group, split, known)
-    _follow_table(sources, known, may_move)
-    _deal([group for group in groups if group[0].signature not in known], known, quotas, seed)
+    filled = {split: sum(each.places for each in known.values() if each.split == split) for split in quotas}
+    new, rejections = recognise(sources, known, matcher)
+    free = _follow_table(sources, new, known, may_move)
+    _deal(free, known, {split: _room(split, quotas[split], filled[split], known, sources) for split in quotas}, seed)
 
     by_recording: dict[str, list[Source]] = defaultdict(list)
     for source in sources:
@@ -116,12 +114,13 @@ def check_losses(earlier: list[Edition], assignment: Assignment) -> None:
         )
 
 
-def grouped(editions: list[Edition], matcher: Matcher) -> list[Edition]:
-    """Return the editions with one name for each recording, found by comparing them all."""
-    joined = DisjointSet(range(len(editions)))
-    for pair in matcher([each.fingerprint for each in editions], 0):
-        joined.merge(*pair)
-    return [replace(each, recording=editions[joined[index]].signature) for index, each in enumerate(editions)]
+def check_captions_kept(earlier: list[Edition], sources: list[Source], table: object) -> None:
+    """Stop a rebuild whose table has lost all its captions, as it does when their column is renamed."""
+    had_captions = any(caption != caption_digest("") for each in earlier for caption in each.captions)
+    if had_captions and not any(source.caption for source in sources):
+        raise InputError(
+            f"{table} has no captions, and the dataset's would be replaced; check its header, or give --prune"
+        )
 
 
 def _totals(editions: Iterable[Edition], count: Callable[[Edition], int]) -> Counter[str]:
@@ -148,109 +147,56 @@ def _claim(source: Source, edition: Edition) -> tuple[bool, bool, bool, int, str
     return *changed, not edition.sources, -len(source.fingerprint), source.id
 
 
-def _recognise(
-    sources: list[Source], known: dict[str, Edition], matcher: Matcher
-) -> tuple[list[list[Source]], list[Rejection]]:
-    """Add new editions of known recordings to `known`. Return the other sources by recording, and any medleys."""
-    new: dict[str, list[Source]] = defaultdict(list)
+def _follow_table(
+    sources: list[Source], new: list[list[Source]], known: dict[str, Edition], may_move: bool
+) -> list[Family]:
+    """Put each family in the split that the table asks for, or else in its most held-out member's. Return the rest."""
+    by_recording = {copies[0].signature: copies for copies in new}
     for source in sources:
-        if source.signature not in known:
-            new[source.signature].append(source)
-    links = list(_links(sources, known, new, matcher))
-    likes: dict[str, set[str]] = {signature: set() for signature in new}  # the known editions that each is like
-    for one, other in links:
-        for ours, theirs in ((one, other), (other, one)):
-            if ours in new and theirs in known:
-                likes[ours].add(theirs)
-    # Shards keep no digest of a training file, so one that has no usable fingerprint is known by its id.
-    for signature, copies in new.items():
-        stored = known.get(FROM_SHARDS + copies[0].id)
-        if not likes[signature] and stored and stored.sources and stored.split == "train":
-            likes[signature].add(stored.signature)
-
-    def sides(signatures: set[str]) -> set[Split]:
-        return {known[signature].split for signature in signatures}
-
-    # A medley of recordings from two splits must not tie them together.
-    joined = DisjointSet(signature for signature in new if len(sides(likes[signature])) < 2)
-    for one, other in links:
-        if one in joined and other in joined:
-            joined.merge(one, other)
-    groups = []
-    for signatures in joined.subsets():
-        if shared := set().union(*(likes[signature] for signature in signatures)):
-            likes.update((signature, likes[signature] or shared) for signature in signatures)
-        else:
-            groups.append([source for signature in sorted(signatures) for source in new[signature]])
-
-    rejections, recordings = [], DisjointSet(each.recording for each in known.values())
-    for signature, alike in likes.items():
-        if len(splits := sides(alike)) > 1:
-            detail = f"it holds recordings of the {' and '.join(sorted(splits))} splits"
-            rejections += [source.rejected("held_out_duplicate", detail) for source in new[signature]]
-        elif alike:
-            first, *others = (known[each] for each in sorted(alike))
-            fingerprint = new[signature][0].fingerprint
-            known[signature] = Edition(signature, fingerprint, first.recording, first.split, [], [], 0)
-            for other_edition in others if first.split == "train" else ():
-                recordings.merge(first.recording, other_edition.recording)
+        if source.signature in known:
+            by_recording.setdefault(known[source.signature].recording, []).append(source)
+    is_new = {copies[0].signature for copies in new}
+    # A group is remembered only for recordings that are absent, as the table may have renamed the others'.
+    absent = {each.group: each.split for each in known.values() if each.group and each.recording not in by_recording}
+    free, moves = [], {}
+    for names in families((name, source.group) for name, copies in by_recording.items() for source in copies):
+        members = [source for name in sorted(names) for source in by_recording[name]]
+        present = [known[source.signature].split for source in members if source.signature in known]
+        sides = present or [absent[source.group] for source in members if source.group in absent]
+        if not (split := _asked_split(members) or max(sides, key=SPLITS.index, default=None)):
+            free.append([by_recording[name] for name in sorted(names)])
+            continue
+        for name in sorted(names):
+            source = by_recording[name][0]
+            if name in is_new:
+                _place(by_recording[name], split, known)
+            elif (side := known[source.signature].split) != split:
+                if not may_move:
+                    raise InputError(
+                        f"row {source.row}: {source.id} is in {side}, but its split or group puts it in {split}; "
+                        "scores from before and after would not compare, so give --prune to move it"
+                    )
+                moves[name] = split
     for edition in known.values():
-        edition.recording = recordings[edition.recording]
-    return groups, rejections
+        if edition.recording in moves:
+            edition.split = moves[edition.recording]
+            edition.places = len(edition.sources) * (edition.split != "train")
+    for copies in by_recording.values():  # a source that the table itself holds out has a place there
+        if asking := [source for source in copies if source.split not in (None, "train") and source.signature in known]:
+            places = sum(known[each].places for each in {source.signature for source in copies} & known.keys())
+            known[asking[0].signature].places += max(0, len(asking) - places)
+    return free
 
 
-def _links(
-    sources: list[Source], known: dict[str, Edition], new: dict[str, list[Source]], matcher: Matcher
-) -> Iterator[tuple[str, str]]:
-    """Yield pairs of signatures that share a file, a group, ten seconds of samples or a fingerprint."""
-    first_with: dict[object, str] = {}
-    first_with |= {("group", each.group): each.signature for each in known.values() if each.group}
-    for source in sorted(sources, key=lambda source: source.signature in new):
-        group = [("group", source.group)] if source.group else []
-        for trait in (source.path or source.file, *group, *(source.sound.digests if source.sound else ())):
-            yield source.signature, first_with.setdefault(trait, source.signature)
-    signatures = [*known, *sorted(new)]
-    fingerprints = [(known[each] if each in known else new[each][0]).fingerprint for each in signatures]
-    for one, other in matcher(fingerprints, len(known)):
-        yield signatures[one], signatures[other]
-
-
-def _deal(groups: list[list[Source]], known: dict[str, Edition], quotas: dict[Split, Quota], seed: int) -> None:
-    """Add new recordings to `known`: to the held-out splits while those have room, and the rest to training."""
-    # Lone sources are held out first, so that a held-out set holds no recording twice.
-    groups.sort(key=lambda group: (len(group), digest(seed, min(source.id for source in group), "split")))
-    unassigned = sum(map(len, groups))
-    has_training = any(each.split == "train" for each in known.values())
-    dealt: dict[Split, list[list[Source]]] = {"train": [groups.pop()] if groups and not has_training else []}
-    for split, quota in quotas.items():
-        has = sum(each.places for each in known.values() if each.split == split)
-        if quota.is_asked and has and (has > quota.size or (has < quota.size and not quota.grows)):
-            raise InputError(
-                f"this dataset's {split} split has {has} sources and never {'shrinks' if quota.grows else 'changes'}; "
-                f"for {quota.size}, build into a new folder"
-            )
-        room = quota.size - has if quota.grows or not has else 0
-        dealt[split] = []
-        halves = [(room // 2, True), (room, False)] if split == "test" else []
-        for count, low_quality in [*halves, (room, None)]:
-            dealt[split] += _take(groups, count - sum(map(len, dealt[split])), low_quality)
-        if room > 0 and not (has or dealt[split] or quota.is_asked):  # every group is larger than the room
-            dealt[split] = [groups.pop(0)] if groups and 4 * len(groups[0]) <= unassigned else []
-        if quota.is_asked and sum(map(len, dealt[split])) < room:
-            raise InputError(
-                f"cannot hold out {quota.size} {split} sources: there are {unassigned} unassigned sources, "
-                "duplicates stay together, and training needs some"
-            )
-    dealt["train"] += groups
-    for split, chosen in dealt.items():
-        for group in chosen:
-            _place(group, split, known)
-
-
-def _place(group: list[Source], split: Split, known: dict[str, Edition]) -> None:
-    for source in group:
-        edition = Edition(source.signature, source.fingerprint, group[0].signature, split, [], [], 0)
-        known.setdefault(source.signature, edition).places += split != "train"
+def families(members: Iterable[tuple[str, str]]) -> list[set[str]]:
+    """Return the sets of recordings that groups join, given pairs of a recording and a group, which may be empty."""
+    joined = DisjointSet()
+    first_of: dict[str, str] = {}
+    for recording, group in members:
+        joined.add(recording)
+        if group:
+            joined.merge(recording, first_of.setdefault(group, recording))
+    return joined.subsets()
 
 
 def _asked_split(sources: list[Source]) -> Split | None:
@@ -265,47 +211,60 @@ def _asked_split(sources: list[Source]) -> Split | None:
     return next(iter(asking), None)
 
 
-def _follow_table(sources: list[Source], known: dict[str, Edition], may_move: bool) -> None:
-    """Bring known recordings to the split that the table asks for, or to the most held-out split of their group."""
-    present = [source for source in sources if source.signature in known]
-    joined = DisjointSet(each.recording for each in known.values())
-    first_of: dict[str, str] = {}
-    for source in filter(lambda source: source.group, present):
-        joined.merge(recording := known[source.signature].recording, first_of.setdefault(source.group, recording))
-    members: dict[str, list[Source]] = defaultdict(list)
-    for source in present:
-        members[joined[known[source.signature].recording]].append(source)
-    moves = {}
-    for together in members.values():
-        asked = _asked_split(together)
-        split = asked or max((known[source.signature].split for source in together), key=SPLITS.index)
-        for source in together:
-            if (edition := known[source.signature]).split != split:
-                if not may_move:
-                    raise InputError(
-                        f"row {source.row}: {source.id} is in {edition.split}, but its split or group puts it "
-                        f"in {split}; scores from before and after would not compare, so give --prune to move it"
-                    )
-                moves[edition.recording] = split
-    for edition in known.values():
-        if edition.recording in moves:
-            edition.split = moves[edition.recording]
-            edition.places = len(edition.sources) * (edition.split != "train")
-    # A source that the table itself places in a held-out split has a place there.
-    for signature, count in Counter(
-        source.signature for source in present if source.split not in (None, "train")
-    ).items():
-        known[signature].places = max(known[signature].places, count)
+def _room(split: Split, quota: Quota, filled: int, known: dict[str, Edition], sources: list[Source]) -> Quota:
+    """Return the part of a quota that is still to deal. Earlier builds had `filled` this many places."""
+    has = sum(each.places for each in known.values() if each.split == split)
+    is_shrinking = has - sum(source.split == split or bool(source.group) for source in sources) > quota.size
+    if quota.is_asked and filled and (is_shrinking or (has < quota.size and not quota.grows)):
+        raise InputError(
+            f"this dataset's {split} split has {has} sources and never {'shrinks' if quota.grows else 'changes'}; "
+            f"for {quota.size}, build into a new folder"
+        )
+    return quota._replace(size=quota.size - has if quota.grows or not filled else 0)
 
 
-def _take(groups: list[list[Source]], count: int, low_quality: bool | None) -> list[list[Source]]:
-    """Remove whole groups from the front of `groups`, up to `count` sources."""
+def _deal(free: list[Family], known: dict[str, Edition], rooms: dict[Split, Quota], seed: int) -> None:
+    """Add new recordings to `known`: to the held-out splits while those have room, and the rest to training."""
+    # Lone sources are held out first, so that a held-out set holds no recording twice.
+    free.sort(key=lambda family: (_size([family]), digest(seed, min(each.id for each in chain(*family)), "split")))
+    unassigned, used = _size(free), {each.split for each in known.values()}
+    dealt: dict[Split, list[Family]] = {"train": [free.pop()] if free and "train" not in used else []}
+    for split, (room, is_asked, _) in rooms.items():
+        dealt[split] = []
+        halves = [(room // 2, True), (room, False)] if split == "test" else []
+        for count, low_quality in [*halves, (room, None)]:
+            dealt[split] += _take(free, count - _size(dealt[split]), low_quality)
+        if room > 0 and not (split in used or dealt[split] or is_asked):  # every family is larger than the room
+            dealt[split] = [free.pop(0)] if free and 4 * _size(free[:1]) <= unassigned else []
+        if is_asked and _size(dealt[split]) < room:
+            raise InputError(
+                f"cannot hold out {room} {split} sources: there are {unassigned} unassigned sources, "
+                "duplicates stay together, and training needs some"
+            )
+    dealt["train"] += free
+    for split, chosen in dealt.items():
+        for copies in chain(*chosen):
+            _place(copies, split, known)
+
+
+def _place(copies: list[Source], split: Split, known: dict[str, Edition]) -> None:
+    for source in copies:
+        edition = Edition(source.signature, source.fingerprint, copies[0].signature, split, [], [], 0)
+        known.setdefault(source.signature, edition).places += split != "train"
+
+
+def _size(some: list[Family]) -> int:
+    return sum(len(copies) for family in some for copies in family)
+
+
+def _take(free: list[Family], count: int, low_quality: bool | None) -> list[Family]:
+    """Remove whole families from the front of `free`, up to `count` sources."""
     taken, left = [], []
-    for group in groups:
-        if len(group) <= count and all(low_quality in (None, each.low_quality) for each in group):
-            taken.append(group)
-            count -= len(group)
+    for family in free:
+        if _size([family]) <= count and all(low_quality in (None, each.low_quality) for each in chain(*family)):
+            taken.append(family)
+            count -= _size([family])
         else:
-            left.append(group)
-    groups[:] = left
+            left.append(family)
+    free[:] = left
     return taken

@@ -14,7 +14,8 @@ from intempo.data_contracts.sources import Split
 from intempo.tasks.audio.decoding import decode
 from intempo.tasks.recordings.audio_fingerprint import Fingerprinter, matching_pairs
 from intempo.tasks.recordings.ledger import read_editions, write_editions
-from intempo.tasks.recordings.splitter import FROM_SHARDS, caption_digest, grouped
+from intempo.tasks.recordings.recognising import FROM_SHARDS, grouped
+from intempo.tasks.recordings.splitter import caption_digest
 from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.cache import cache_folder
 from intempo.tasks.storage.files import file_identity, open_parquet
@@ -30,10 +31,10 @@ class _StoredSource(NamedTuple):
     clips: dict[int, tuple[Path, int, int]]  # the shard, row group and row of each
 
 
-def dataset_editions(runner: Runner, dataset: Path, manifest: Manifest) -> list[Edition]:
+def dataset_editions(runner: Runner, dataset: Path, manifest: Manifest | None) -> list[Edition]:
     """Return what a dataset knows of its recordings. One that lists none is fingerprinted from its shards."""
-    if (listed := read_editions(dataset / RECORDINGS_NAME)) is not None:
-        return listed
+    if (listed := read_editions(dataset / RECORDINGS_NAME)) is not None or not manifest:
+        return listed or []
     shards = [file_identity(path) for path in manifest.shard_paths(dataset) if path.exists()]
     cached = cache_folder() / "recordings" / f"{digest(shards)}.parquet"
     if (editions := read_editions(cached)) is None:

@@ -42,7 +42,9 @@ def kept_inputs(given: Inputs, described: Mapping[str, Any], dataset: Path) -> I
 
 
 def had_table(dataset: Path, manifest: Manifest) -> bool:
-    """Return whether a dataset of format 1, which does not say, got its captions from a table."""
+    """Return whether a dataset was built from a table. Format 1 does not say, so its captions must tell."""
+    if manifest.inputs is not None:
+        return "captions" in manifest.inputs
     if (local_side(dataset) / WORK_FOLDER / "captions.sqlite").exists():
         return False
     with open_parquet(manifest.shard_paths(dataset)[0]) as file:

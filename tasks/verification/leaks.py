@@ -2,7 +2,7 @@
 
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.sources import SPLITS
-from intempo.tasks.recordings.splitter import Matcher
+from intempo.tasks.recordings.recognising import Matcher
 
 
 def find_leaks(stored: list[Edition], listed: list[Edition], matcher: Matcher) -> list[str]:
@@ -14,6 +14,9 @@ def find_leaks(stored: list[Edition], listed: list[Edition], matcher: Matcher) -
     ]
     most_held_out = {each.recording: each for each in sorted(stored, key=lambda each: SPLITS.index(each.split))}
     pairs += [(each, most_held_out[each.recording]) for each in stored]
+    in_groups = sorted((each for each in listed if each.group and each.sources), key=lambda e: SPLITS.index(e.split))
+    by_group = {each.group: each for each in in_groups}
+    pairs += [(each, by_group[each.group]) for each in in_groups]
     leaks = {}
     for pair in pairs:
         copy, original = sorted(pair, key=lambda each: SPLITS.index(each.split))
