@@ -1,17 +1,21 @@
 """Train a model, or its predictors, on a dataset. A rerun goes on from the last checkpoint."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from intempo.data_contracts.augmentation import Augmentation
 from intempo.data_contracts.manifest import StoredDataset
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
 from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.settings.parameters import PredictorParameters, TrainParameters
 from intempo.data_contracts.settings.training import LoopSettings, PredictorSettings, TrainSettings
-from intempo.model.layout import check_training_rate
+from intempo.model.layout import check_training_rate, takes_lyrics
 from intempo.model.training.loop import Log, kept_loss
+from intempo.model.training.rows import training_shards
+from intempo.tasks.exchange.lyrics import lyrics_of_clip
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
 from intempo.tasks.recordings.lineage import inherited_editions, record_training, trained_on, validating_sources
 from intempo.tasks.recordings.stored import dataset_editions
@@ -47,7 +51,8 @@ def train_model(runner: Runner, parameters: TrainParameters) -> TrainSummary:
     with training_folder(out, "denoiser", dataset.manifest.dataset_version, settings) as folder:
         settings = settings.model_copy(update={"init_from": start, "codec": local_model(settings.codec)})
         validating = _note_lineage(runner, dataset, folder, inherited_editions(start))
-        train = partial(train_denoiser, dataset, validating, settings, folder)
+        sung = _sung_rows(runner, dataset) if start and takes_lyrics(start) else {}
+        train = partial(train_denoiser, dataset, validating, sung, settings, folder)
         log = runner.run("train", out, in_processes, train, settings, runner)
     return summarise_training(runner, "denoiser", out, log, settings)
 
@@ -64,6 +69,31 @@ def train_predictors(runner: Runner, parameters: PredictorParameters) -> dict[st
             log = runner.run("train", f"the predictor of {name}", in_processes, train, settings, runner)
             summaries[name] = summarise_training(runner, part.part, out, log, settings)
     return summaries
+
+
+def _sung_rows(runner: Runner, dataset: StoredDataset) -> dict[str, str]:
+    """Return the words in each row that has singing, by id. They are empty where they cannot be told."""
+    rows = []
+    for shard in training_shards(dataset):
+        with dataset.open_shard(shard) as file:
+            if "lyrics" in file.schema_arrow.names:
+                columns = ["id", "source_id", "clip", "offset", "duration", "augmentation", "volume_ramp", "lyrics"]
+                rows += [row for row in file.read(columns).to_pylist() if row["lyrics"]]
+    clips = Counter(source for source, _ in {(row["source_id"], row["clip"]) for row in rows})
+    sung, untimed = {}, set()
+    for row in rows:
+        end = row["offset"] + row["duration"] * Augmentation.from_record(row).rate
+        words = lyrics_of_clip(row["lyrics"], row["offset"], end, clips[row["source_id"]] == 1)
+        if words is None:
+            untimed.add(row["source_id"])
+        if words != "":
+            sung[row["id"]] = words or ""
+    if untimed:
+        runner.note(
+            f"{len(untimed):,} sources, such as {min(untimed)}, are trained on without their lyrics, which span "
+            "several clips. Give their lines times, as in [01:23.45], or build with --clip-seconds whole."
+        )
+    return sung
 
 
 def _note_lineage(

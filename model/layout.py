@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, ModelConfig, OobleckConfig
+from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, AceStepConfig, ModelConfig, OobleckConfig
 from intempo.data_contracts.settings.base import validated
 from intempo.data_contracts.versioned import parse_versioned
 from intempo.model.hub import model_folder
@@ -39,6 +39,13 @@ def is_ace_step(folder: Path) -> bool:
     if (kind := read_json(index).get("_class_name")) != "AceStepPipeline":
         raise InputError(f"{folder} holds a {kind}; the only diffusers pipeline that intempo runs is ACE-Step 1.5")
     return True
+
+
+def takes_lyrics(name: str) -> bool:
+    """Return whether a model is ACE-Step or an adapter of it. No weights are downloaded."""
+    folder = model_folder(name, _MARKERS)
+    is_ours = (folder / MODEL_CONFIG_NAME).is_file()
+    return isinstance(read_config(folder).denoiser, AceStepConfig) if is_ours else is_ace_step(folder)
 
 
 def read_vae_config(folder: Path) -> OobleckConfig:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,11 +19,14 @@ from intempo.data_contracts.model_configs import AdapterConfig
 from intempo.data_contracts.settings.training import TrainSettings
 from intempo.model import pipeline as pipeline_module
 from intempo.model.ace_step.denoiser import AceStepDenoiser
+from intempo.model.ace_step.text_encoder import AceStepTextEncoder
 from intempo.model.conditions import Condition
 from intempo.model.layout import read_config
 from intempo.model.pipeline import MusicPipeline
 from intempo.model.stored import load_model
 from intempo.model.training.start import starting_model
+from intempo.tasks.arranging.sketch import sketch_audio
+from intempo.tasks.audio.decoding import encode
 from tests.ace_miniature import write_ace_step
 
 CONTROLS = {"bpm": 100, "key": "D minor", "meter": 3}
@@ -263,3 +267,29 @@ def test_the_light_denoiser_trains_on_its_vae_and_carries_it(guided, dataset, sm
     api.train(dataset, tmp_path / "light", codec=str(base), **small_settings | SHORT_RUN)
     shutil.rmtree(base)
     assert loaded(tmp_path / "light")("Rock", duration=2).audios[0].shape == (2, 3200)
+
+
+def test_retraining_adapts_a_half_precision_base_on_stereo_clips_with_their_own_words(guided, tmp_path, monkeypatch):
+    base, music, scripts = tmp_path / "base", tmp_path / "music", []
+    AceStepPipeline.from_pretrained(guided, dtype=torch.bfloat16).save_pretrained(base)
+    music.mkdir()
+    styles = ["Rock in E", "Jazz in Bb", "A waltz in D minor", "Reggae in G"]
+    for number, style in enumerate(styles):
+        (music / f"{number}.flac").write_bytes(encode(sketch_audio(api.plan(style, duration=6), number, 8000), 8000))
+    table = "".join(f'{n}.flac,{style},"[00:01.00]Early\n[00:50.00]Late"\n' for n, style in enumerate(styles))
+    (tmp_path / "captions.csv").write_text(f"file,caption,lyrics\n{table}")
+    embed = AceStepTextEncoder.embed_units
+    monkeypatch.setattr(
+        AceStepTextEncoder, "embed_units", lambda self, units: scripts.append(units) or embed(self, units)
+    )
+    summary = api.retrain(
+        audio=music,
+        captions=tmp_path / "captions.csv",
+        out=tmp_path / "out",
+        build={"sample_rate": 8000, "channels": 2, "augment": False, "validation_size": 1, "test_size": 0},
+        train=SHORT_RUN | {"init_from": str(base), "learning_rate": 1e-3, "steps": 10},
+        workers=1,
+    )
+    assert summary.outcome == "promoted"
+    assert {json.loads(each)["lyrics"] for each in scripts[0]} == {"Early"}
+    assert read_config(Path(summary.current)).denoiser.base == str(base)

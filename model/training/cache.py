@@ -2,12 +2,13 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from random import Random
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,22 +45,21 @@ class ShardEncoder:
         self._texts: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def encode(self, shard: Any, target: Path) -> None:
+    def encode(self, shard: Any, target: Path, sung: Mapping[str, str] = MappingProxyType({})) -> None:
+        """Write a shard's encoded file. `sung` has the lyrics of the rows that have singing, by id."""
         latents: dict[str, Tensor] = {}
         rows = []
         with shard as file:
-            reads_lyrics = self.text_encoder.reads_lyrics and "lyrics" in file.schema_arrow.names
-            columns = ["id", "source_id", "audio", *_PLAN_COLUMNS, *["lyrics"] * reads_lyrics]
             for group in range(file.num_row_groups):
                 waves = {}
-                for row in file.read_row_group(group, columns).to_pylist():
+                for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():
                     audio = row.pop("audio")
                     if audio["path"] not in latents and audio["path"] not in waves:
                         waves[audio["path"]] = self._wave(audio["bytes"])
                     rows.append(row | {"audio": audio["path"]})
                 latents |= self._latents(waves)
         for row in rows:
-            plan, lyrics = Plan.from_row(row), Lyrics(row["lyrics"]) if row.get("lyrics") else None
+            plan, lyrics = Plan.from_row(row), Lyrics(sung[row["id"]]) if row["id"] in sung else None
             row["units"] = self.text_encoder.units(self.text_encoder.script(plan, lyrics))
             if not self.text_encoder.by_sentence:
                 short = " ".join(shortened(sentences_of(plan.text), Random(row["id"])))
@@ -69,7 +69,7 @@ class ShardEncoder:
         records = [
             json.dumps(
                 {name: row[name] for name in _PLAN_COLUMNS}
-                | {"frames": frames[row["audio"]], "is_sung": bool(row.get("lyrics"))}
+                | {"frames": frames[row["audio"]], "is_sung": bool(sung.get(row["id"]))}
                 | {name: [tokens[unit] for unit in row[name]] for name in ("units", "short") if name in row}
             ).encode()
             for row in rows

@@ -1,7 +1,7 @@
 """One run of diffusion training: encode the shards, fit the denoiser, save the model."""
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,10 @@ from intempo.model.training.start import starting_model
 
 
 class DiffusionRun:
-    def __init__(self, dataset: StoredDataset, settings: TrainSettings, cache_root: Path) -> None:
+    def __init__(
+        self, dataset: StoredDataset, settings: TrainSettings, cache_root: Path, sung: Mapping[str, str] | None = None
+    ) -> None:
+        self._sung = sung or {}
         self.settings, self.manifest, self._open_shard = settings, dataset.manifest, dataset.open_shard
         shards = training_shards(dataset)
         self.model = model = starting_model(settings)
@@ -42,7 +45,7 @@ class DiffusionRun:
         with briefly_on(device, model.codec, model.text_encoder):
             encoder = cache.ShardEncoder(model.codec, model.text_encoder, device)
             for shard in shards:
-                encoder.encode(self._open_shard(shard), self.encoded[shard])
+                encoder.encode(self._open_shard(shard), self.encoded[shard], self._sung)
                 on_shard()
 
     def train(self, validating: Collection[str], out: Path, work: Path, callbacks: Callbacks) -> Log | None:

@@ -1,7 +1,7 @@
 """The training stages, with their progress, curves and samples."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -28,11 +28,12 @@ REPORT_NAME = "report.html"
 def train_denoiser(
     dataset: StoredDataset,
     validating: Collection[str],
+    sung: Mapping[str, str],
     settings: TrainSettings,
     folder: TrainingFolder,
     progress: Progress,
 ) -> Log | None:
-    run = DiffusionRun(dataset, settings, cache_folder() / "encoded")
+    run = DiffusionRun(dataset, settings, cache_folder() / "encoded", sung)
     if shards := run.unencoded():
         with progress("encode", len(shards), "shard") as advance:
             run.encode(shards, lambda: advance(1))
