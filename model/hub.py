@@ -8,11 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from intempo.data_contracts.errors import InputError
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _SNAPSHOT = re.compile(r".*/models--([^/]+)/snapshots/([0-9a-f]{40})")
 _NOTABLE_BYTES = 10**6
+
+
+class _NoBar(tqdm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": True})
 
 
 def model_folder(name: str | Path, patterns: list[str], revision: str | None = None) -> Path:
@@ -25,11 +32,10 @@ def model_folder(name: str | Path, patterns: list[str], revision: str | None = N
     from huggingface_hub import snapshot_download
     from huggingface_hub.constants import HF_HUB_CACHE
     from huggingface_hub.errors import HfHubHTTPError
-    from tqdm import tqdm
 
     wanted: dict[str, Any] = {"allow_patterns": patterns, "revision": revision}
     with suppress(OSError, HfHubHTTPError):  # offline, the cache may still have it all
-        files = snapshot_download(str(name), dry_run=True, **wanted)
+        files = snapshot_download(str(name), dry_run=True, tqdm_class=_NoBar, **wanted)
         if (size := sum(file.file_size or 0 for file in files if file.will_download)) >= _NOTABLE_BYTES:
             print(f"Downloading {tqdm.format_sizeof(size, 'B')} of {name} to {HF_HUB_CACHE}.", file=sys.stderr)
     try:

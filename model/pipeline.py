@@ -161,8 +161,9 @@ class MusicPipeline:
 
         original, gain = (None, 1.0) if audio is None else codec.prepared(audio, audio_rate)
         made: dict[int, Samples] = {}
-        for strength in dict.fromkeys(strengths):  # a batch starts at one step
-            places = [place for place, each in enumerate(strengths) if each == strength]
+        kinds = [(strength, plan.duration) for strength, plan in zip(strengths, plans, strict=True)]
+        for kind in dict.fromkeys(kinds):  # a batch has one first step and one length
+            strength, places = kind[0], [place for place, each in enumerate(kinds) if each == kind]
             batch = [plans[place] for place in places], [seeds[place] for place in places]
             with torch.no_grad():
                 start = Sketch(self._sketches(*batch, sketcher or _arranger), strength) if strength else None

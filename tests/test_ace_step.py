@@ -106,7 +106,8 @@ def test_a_longer_prompt_in_the_batch_changes_nothing(request, monkeypatch, kind
     latents = spy_on_latents(pipeline, monkeypatch)
     pipeline("Rock", seed=1, duration=1, steps=4)
     pipeline(["Rock", "A slow waltz for strings. " * 8], seed=1, duration=1, steps=4)
-    torch.testing.assert_close(latents[0], latents[1], atol=1e-5, rtol=0)
+    pipeline(["Rock", api.plan("Jazz", duration=2)], seed=1, duration=1, steps=4)
+    torch.testing.assert_close([latents[1], latents[3]], [latents[0]] * 2, atol=1e-5, rtol=0)
 
 
 def test_the_sketch_is_the_default_only_when_chords_are_asked_for(pipeline):
@@ -249,7 +250,7 @@ def test_training_saves_only_an_adapter_that_names_its_base_and_can_go_on(guided
 def test_a_base_from_the_hub_is_pinned_to_its_commit(guided, tmp_path, monkeypatch, capsys):
     snapshot, revisions = shutil.copytree(guided, tmp_path / "models--maker--ace/snapshots" / ("a" * 40)), []
 
-    def download(name, allow_patterns, revision, dry_run=False):
+    def download(name, allow_patterns, revision, dry_run=False, tqdm_class=None):
         revisions.append(revision)
         files = [SimpleNamespace(file_size=size, will_download=size > 1e9) for size in (11 * 10**9, 10**9)]
         return files if dry_run else snapshot

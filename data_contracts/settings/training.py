@@ -101,7 +101,7 @@ class TrainSettings(LoopSettings):
     }
 
     denoiser: DenoiserConfig = LightConfig()
-    codec: str = BUILT_IN_CODEC  # or a model whose codec to use
+    codec: str = Field(BUILT_IN_CODEC, description="A model whose codec to use. Default: the preset's.")
     text_encoder: str = "google/flan-t5-small"
     by_sentence: bool = True
     crop_frames: int = Field(96, ge=8, multiple_of=8)

@@ -120,7 +120,7 @@ class AceStepDenoiser(Denoiser):
     def training_levels(self, quantiles: Tensor) -> Tensor:
         """Return its makers' noise levels: the larger of two logit-normal draws, or one of turbo's eight."""
         if self.takes_guidance:
-            return torch.sigmoid(torch.special.ndtri(quantiles.sqrt()) - 0.4)
+            return torch.sigmoid(torch.distributions.Normal(-0.4, 1.0).icdf(quantiles.sqrt()))
         return _levels(_TURBO.steps).to(quantiles)[((1 - quantiles) * _TURBO.steps).long()]
 
     def solver(self, sampler: str, steps: int) -> Solver:

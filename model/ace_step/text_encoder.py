@@ -32,7 +32,7 @@ class AceStepTextEncoder(BaseTextEncoder):
         self.width = condition_encoder.config.hidden_size
         self.eval().requires_grad_(False)
         absent = dict.fromkeys(["vae", "transformer", "condition_encoder", "scheduler"])
-        self._stock: Any = AceStepPipeline(text_encoder=encoder, tokenizer=tokenizer, **absent)  # type: ignore[arg-type]
+        self._stock: Any = AceStepPipeline(text_encoder=encoder, tokenizer=tokenizer, **absent)
         self._timbre: Tensor | None = None
 
     def script(self, plan: Plan, lyrics: Lyrics | None = None, keeps_audio: bool = False) -> str:
