@@ -10,8 +10,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/intempo demo
 
+# Two files run at once, each on one core, which spares starting a second worker for every small build.
 test: .venv/installed-dev
-	$(BIN)/pytest
+	LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # mypy cannot follow package-dir, so it reads the packages through a folder of links.
 lint: .venv/installed-dev

@@ -5,6 +5,6 @@ import pytest
 
 def pytest_sessionfinish(session):
     terminal = session.config.pluginmanager.get_plugin("terminalreporter")
-    if terminal.stats.get("skipped") and session.exitstatus == pytest.ExitCode.OK:
+    if terminal and terminal.stats.get("skipped") and session.exitstatus == pytest.ExitCode.OK:
         terminal.write_line("\nThis run fails, because tests were skipped.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
