@@ -54,7 +54,7 @@ def print_scores(name: str, asked: list[Features], files: list[Path]) -> None:
 
 
 def timbre(samples: np.ndarray) -> np.ndarray:
-    """The mean and the restlessness of the spectrum, in bands too wide to show notes."""
+    """Return the mean and the restlessness of the spectrum, in bands too wide to show notes."""
     bands = (
         SpectralCodec().encode(at_training_level(torch.from_numpy(samples))[0][None])[0].unflatten(0, (-1, 8)).mean(1)
     )
@@ -62,7 +62,7 @@ def timbre(samples: np.ndarray) -> np.ndarray:
 
 
 def print_text_effect(generate: Any, name: str, texts: dict[str, str]) -> None:
-    """Every text gets the same six sets of controls. A piece is assigned by the others, made with other controls."""
+    """Print how many pieces sound most like those made from the same text with other controls."""
     controls = [
         {"bpm": 90 + 8 * n, "key": key, "meter": 4} for n, key in enumerate(("C", "Am", "E", "Gm", "Bb", "F#m"))
     ]

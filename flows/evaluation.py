@@ -74,6 +74,8 @@ def evaluate_model(runner: Runner, parameters: EvaluateParameters) -> Evaluation
         return _evaluate_models(runner, models, dataset, out, settings, overwrite)
     if not (generated and prompts) or models or dataset:
         raise InputError("give either --model and --dataset, or --generated and --prompts")
+    if settings.sketch is not None:
+        raise InputError("--sketch is for a model to start from, and --generated audio is already made")
     takes = {str(generated): runner.run("read prompts", prompts, listed_takes, prompts, generated, settings)}
     if reference:
         takes[REAL] = listed_takes(prompts, reference, settings)

@@ -28,6 +28,10 @@ from tests.helpers import json_lines, run, serving, write_table
 HEADER = ("file", "prompt")
 
 
+def no_progress(*_):
+    return nullcontext(lambda _: None)
+
+
 def test_any_systems_audio_is_scored_on_what_its_prompts_state(corpus, tmp_path):
     music = read_audio(corpus / "audio/starter-00000.flac")
     heard = api.analyze(corpus / "audio/starter-00000.flac", "paper")[0]
@@ -77,7 +81,7 @@ def test_a_model_beside_the_real_audio_and_a_rerun_that_generates_nothing(model,
     ours, real = first.results["systems"].values()
     assert ours["clips"] == real["clips"] == 2
     assert real["control"]["CMO"]["value"] >= 70
-    assert ours["control"]["beat_F"]["clips"] == 2
+    assert ours["control"]["beat_F"]["clips"] == ours["control"]["TB"]["clips"] > 0
     quality = ours["quality"]
     assert (quality["FD"]["value"], quality["FD"]["model"]) == (None, "panns")
     assert "503" in quality["FD"]["missing"]
@@ -97,6 +101,17 @@ def test_a_model_beside_the_real_audio_and_a_rerun_that_generates_nothing(model,
     assert again.results["control"] == first.results["control"]
 
 
+def test_a_model_answers_as_generate_does_unless_given_another_sketch(model, tmp_path):
+    def answer(**settings):
+        under_test = ModelUnderTest(model, EvaluationSettings(**settings), tmp_path)
+        return under_test.answer([Take("a", "Rock", None, duration=2)], no_progress)[0].path
+
+    usual = answer()
+    seed = json.loads(usual.with_suffix(".json").read_text())["seed"]
+    api.generate("Rock", model, tmp_path / "own.flac", seed=seed, duration=2)
+    assert usual.read_bytes() == (tmp_path / "own.flac").read_bytes() != answer(sketch=0.5).read_bytes()
+
+
 def test_sound_is_judged_in_sets_of_one_size_and_at_one_level(corpus, tmp_path):
     real = [Take(path.name, "", path) for path in sorted((corpus / "audio").iterdir())[:9]]
     systems = {REAL: real, "quiet": [], "noisy": []}
@@ -108,7 +123,7 @@ def test_sound_is_judged_in_sets_of_one_size_and_at_one_level(corpus, tmp_path):
             systems[name].append(replace(take, path=path))
     systems["noisy"][0] = replace(real[0], path=None, error="refused")
 
-    scores = sound_scores(systems, (), lambda *_: nullcontext(lambda _: None))
+    scores = sound_scores(systems, (), no_progress)
 
     assert {each["musicnn_FAD"].clips for each in scores.values()} == {4}
     assert scores["quiet"]["musicnn_excess"].value == pytest.approx(0, abs=0.01)

@@ -17,6 +17,7 @@ class EvaluationSettings(Settings):
     max_clips: PositiveInt | None = Field(None, description="Default: all.")
     seed: int = Field(0, description="Decides every random draw.")
     device: str = Field("auto", description="cuda, mps or cpu.")
+    sketch: float | None = Field(None, ge=0, le=1, description="The sketch's strength. Default: each model's own.")
     fd_model: str = Field("panns", description="musicnn, panns, vggish, a hub id or folder, or none.")
     fad_model: str = Field("vggish", description="musicnn, panns, vggish, a hub id or folder, or none.")
     kl_model: str = Field("panns", description="musicnn, panns, an audio classifier, or none.")

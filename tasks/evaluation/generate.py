@@ -17,7 +17,7 @@ from intempo.tasks.evaluation.control import Scores, control_scores
 from intempo.tasks.runtime.progress import Progress
 from intempo.tasks.storage.files import file_identity, write_atomically
 
-_REVISION = 1  # raise when a model would answer the same prompt otherwise
+_REVISION = 2  # raise when a model would answer the same prompt otherwise
 _PREDICTED = ("TB", "BM", "PCM", "ECM", "CMO", "CMOT")
 
 
@@ -28,14 +28,14 @@ class ModelUnderTest:
             path for path in sorted(self._folder.rglob("*.*")) if "training" not in path.relative_to(self._folder).parts
         ]
         identity = [file_identity(path) for path in weights if path.suffix in (".safetensors", ".bin", ".pt")]
-        self._cache = cache / digest(_REVISION, identity, settings.seed)
+        self._cache = cache / digest(_REVISION, identity, settings.seed, settings.sketch)
 
     @cached_property
     def _pipeline(self) -> MusicPipeline:
         return MusicPipeline.from_pretrained(self._folder, self._settings.device)
 
     def answer(self, real: list[Take], progress: Progress) -> list[Take]:
-        """The model gets the text alone, as a user would give it."""
+        """Return the model's take for each prompt. It gets the text alone, as a user would give it."""
         takes = []
         with progress("generate", len(real), "clip") as advance:
             for take in real:
@@ -49,7 +49,7 @@ class ModelUnderTest:
         if not (path.exists() and record.exists()):
             pipeline, seed = self._pipeline, rng_for(self._settings.seed, real.id, "evaluate").getrandbits(31)
             try:
-                music = pipeline(real.prompt, duration=real.duration, seed=seed)
+                music = pipeline(real.prompt, duration=real.duration, seed=seed, sketch=self._settings.sketch)
             except InputError as error:
                 return replace(real, path=None, error=str(error))
             write_atomically(path, encode(music.audios[0], music.sample_rate))
@@ -57,7 +57,7 @@ class ModelUnderTest:
         return replace(real, path=path, timing=Features.from_record(json.loads(record.read_bytes())))
 
     def predictor_scores(self, real: list[Take]) -> list[Scores]:
-        """The predictors' own guesses against the real clips' labels. Empty if the model has none."""
+        """Score the predictors' own guesses against the real clips' labels. A model without any has no scores."""
         predictors = StoredPredictors(self._folder, self._settings.device)
         if not predictors.beats:
             return []
