@@ -46,10 +46,9 @@ class DemoSummary:
         lines = [str(self.build), f"Model:   {self.model}", f"Curves:  {self.training_report}", "Samples:"]
         lines += [*(f"  {path}" for path in self.samples), "On the test set:"]
         lines += [f"  {METRIC_NAMES[name]}: {score:.0f}%" for name, score in self.control.items() if score is not None]
-        if self.sound["model"] is not None:
-            lines.append(
-                "  Distance from the corpus: {model:.1f}, where its test clips have {real:.1f}".format(**self.sound)
-            )
+        model, real = self.sound["model"], self.sound["real"]
+        if model is not None and real is not None:
+            lines.append(f"  Distance from the corpus: {model:.1f}, where its test clips have {real:.1f}")
         lines.append(f"Evaluation: {self.report}")
         return "\n".join([*lines, f"To hear it all: intempo studio --dataset {self.build.out} --model {self.model}"])
 
