@@ -60,7 +60,7 @@ def reference_clips(dataset: Path) -> Iterator[Audio]:
 def _drawn_rows(
     shards: list[Path], subset: str, count: int | None, left_out: Collection[str] = ()
 ) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yield a subset's rows whose ids hash lowest, each with its shard, and read no audio but that of their row groups."""
+    """Yield a subset's rows whose ids hash lowest, each with its shard. Only their row groups are read whole."""
     rows = (row for shard in shards for row in open_parquet(shard).read(["id", "source_id", "subset"]).to_pylist())
     ids = (row["id"] for row in rows if row["subset"] == subset and row["source_id"] not in left_out)
     chosen = set(sorted(ids, key=digest)[:count])
