@@ -63,7 +63,8 @@ def test_a_dataset_grows_and_keeps_its_held_out_rows(dataset, captions, corpus):
     settings = {name: value for name, value in load_manifest(Path(dataset)).settings.items() if value is not None}
     summary = api.build(captions, "music", dataset, workers=1, **settings)
     assert (summary.sources, summary.rejected) == (14, 0)
-    assert held_out_rows(dataset) == before
+    kept = slice(2 if captions else 1)  # captions that intempo wrote are written anew, from each clip's tags
+    assert {row: each[kept] for row, each in held_out_rows(dataset).items()} == {r: e[kept] for r, e in before.items()}
     assert sources_in(dataset, "train_a") > training
     assert api.verify(dataset, workers=1).faults == []
 

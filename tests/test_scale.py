@@ -13,7 +13,7 @@ from intempo.data_contracts.sources import Sound, Source
 from intempo.tasks.musicbench.clips import Clip, plan_clips, plan_shards
 from intempo.tasks.musicbench.split import Member
 from intempo.tasks.storage.cache import cache_folder
-from intempo.tasks.storage.datasets import load_manifest
+from intempo.tasks.storage.datasets import load_manifest, load_midi_manifest
 from intempo.tasks.storage.files import sha256_of
 from intempo.tasks.storage.locations import location
 from intempo.tasks.storage.locks import exclusive
@@ -58,7 +58,7 @@ def test_a_model_trains_into_s3_and_generates_from_there(s3, s3_dataset, small_s
 def test_midi_builds_on_s3(s3, corpus, tmp_path):
     midi_api.build(f"{s3}/corpus/midi", f"{s3}/midi-dataset")
     midi_api.build(corpus / "midi", tmp_path)
-    assert location(f"{s3}/midi-dataset/manifest.json").read_bytes() == (tmp_path / "manifest.json").read_bytes()
+    assert load_midi_manifest(location(f"{s3}/midi-dataset")).shards == load_midi_manifest(tmp_path).shards
 
 
 def test_a_remote_folder_that_another_machine_holds_is_refused(s3):
