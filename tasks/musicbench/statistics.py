@@ -1,14 +1,18 @@
 """Counts and examples for the card and the report."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import soundfile
 
 from intempo.data_contracts.tempo import tempo_term
+from intempo.tasks.audio.decoding import encode
 from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.storage.shards import Counts
 
+_EXAMPLE_SECONDS = 15
 UNKNOWN = "unknown"
 _COLUMNS = ["subset", "duration", "bpm", "meter", "key", "chords", "rephraser", "augmentation", "low_quality"]
 _COLUMNS += ["artist", "license", "label_sources"]
@@ -40,9 +44,19 @@ def example_rows(shards: list[Path], most: int = 9) -> list[dict[str, Any]]:
         with open_parquet(shard) as file:
             groups = sorted(range(file.num_row_groups), key=lambda group: -file.metadata.row_group(group).num_rows)
             for group in groups[:most]:
-                rows = file.read_row_group(group).to_pylist()
-                if group != groups[0]:
-                    rows = rows[:3][-1:]
-                for row in rows:
-                    examples.setdefault((group, row["subset"], row["augmentation"]["kind"]), row)
+                table = file.read_row_group(group)
+                for number in range(len(table)) if group == groups[0] else [min(2, len(table) - 1)]:
+                    (row,) = table.slice(number, 1).to_pylist()
+                    examples.setdefault((group, row["subset"], row["augmentation"]["kind"]), _shortened(row))
+                if len(examples) >= most:
+                    break
     return list(examples.values())[:most]
+
+
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with only the opening of long audio, as the report holds it whole."""
+    if row["duration"] <= _EXAMPLE_SECONDS:
+        return row
+    with soundfile.SoundFile(io.BytesIO(row["audio"]["bytes"])) as file:
+        opening = file.read(_EXAMPLE_SECONDS * file.samplerate, dtype="float32")
+    return row | {"audio": {"bytes": encode(opening.T, row["sample_rate"])}}
