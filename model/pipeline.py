@@ -25,7 +25,7 @@ from intempo.model.codecs.base import with_channels
 from intempo.model.conditions import INPUTS, Condition
 from intempo.model.denoisers.base import Sampling
 from intempo.model.devices import fast_dtype, fits, pick_device
-from intempo.model.layout import TRAINED_ON_NAME, find_model
+from intempo.model.layout import TEXTURES_NAME, TRAINED_ON_NAME, find_model
 from intempo.model.planning.extent import extent
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan, names_chords
@@ -83,6 +83,8 @@ class MusicPipeline:
             save_model(model, staging)
         if not has_record:  # any record there describes the model that was replaced
             (folder / TRAINED_ON_NAME).unlink(missing_ok=True)
+        if not model.textures:
+            (folder / TEXTURES_NAME).unlink(missing_ok=True)
 
     def to(self, device: torch.device | str, dtype: torch.dtype | None = None) -> Self:
         """Move the parts to `device`. Only the denoiser takes `dtype`, as T5 overflows in float16.
@@ -251,6 +253,10 @@ class MusicPipeline:
             known = Known(self._encoded(original, frames), is_heard & ~is_new)
         latents = sample(denoiser, noise, conditions, negatives, sampling, generators, known, on_step, sketch)
         latents = latents * denoiser.deviation.float() + denoiser.mean.float()
+        if self.model.textures and not known:  # kept audio has a texture of its own
+            for piece, plan in zip(latents, plans, strict=True):
+                own = piece[:, : ceil(plan.duration * FRAME_RATE)]
+                own.copy_(self.model.textures.impose(own))
         return torch.cat([codec.decode(each[None, :, :needed]).cpu() for each in latents])
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, MODEL_FORMAT_VERSION, AceStepConfig, ModelConfig
 from intempo.model.codecs.base import Codec
 from intempo.model.denoisers.base import Denoiser
-from intempo.model.layout import is_ace_step, read_config
+from intempo.model.layout import TEXTURES_NAME, is_ace_step, read_config
 from intempo.model.parts import make_codec, make_denoiser
 from intempo.model.saving import staged
 from intempo.model.text_encoder import BaseTextEncoder, TextEncoder
+from intempo.model.texture import Textures
 from intempo.model.weights import load_into, load_tensors, save_tensors
 
 
@@ -20,6 +21,7 @@ class Model:
     denoiser: Denoiser
     codec: Codec
     folder: Path | None = None  # where it was loaded from, and where any predictors are
+    textures: Textures | None = None
 
 
 def load_model(folder: Path) -> Model:
@@ -37,7 +39,8 @@ def load_model(folder: Path) -> Model:
     text_encoder, codec = TextEncoder(folder / "text_encoder", config.by_sentence), load_codec(folder, config)
     denoiser = make_denoiser(config.denoiser, codec.channels, text_encoder.width)
     load_into(denoiser, load_tensors(folder / "denoiser.safetensors"), folder)
-    return Model(config, text_encoder, denoiser.eval(), codec, folder)
+    textures = Textures(**load_tensors(path)) if (path := folder / TEXTURES_NAME).is_file() else None
+    return Model(config, text_encoder, denoiser.eval(), codec, folder, textures)
 
 
 def _load_adapted(config: AceStepConfig, folder: Path) -> tuple[BaseTextEncoder, Denoiser, Codec]:
@@ -70,5 +73,7 @@ def save_model(model: Model, folder: Path) -> None:
             model.text_encoder.save(staging / "text_encoder")
         if not isinstance(config.denoiser, AceStepConfig) and (weights := model.codec.state_dict()):
             save_tensors(weights, staging / "codec.safetensors")
+        if model.textures:
+            save_tensors(model.textures._asdict(), staging / TEXTURES_NAME)
         save_tensors(model.denoiser.saved_weights(), staging / "denoiser.safetensors")
         (staging / MODEL_CONFIG_NAME).write_text(config.model_dump_json(indent=1) + "\n")

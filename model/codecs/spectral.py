@@ -14,7 +14,7 @@ from torch.nn import functional
 from intempo.data_contracts.model_configs import FRAME_SAMPLES, SAMPLE_RATE
 from intempo.model.codecs.base import Codec
 
-_TONE_BANDS, _ATTACK_BANDS, _ATTACK_SLICES = 192, 16, 4
+TONE_BANDS, _ATTACK_BANDS, _ATTACK_SLICES = 192, 16, 4
 _COMPRESSION = 0.3  # of magnitudes: near to loudness as heard
 _LATENT_SCALE = 10.0
 _ITERATIONS = 32
@@ -73,11 +73,11 @@ def _centres(count: int, lowest: float, finest: float) -> np.ndarray:
 
 
 class SpectralCodec(Codec):
-    channels = _TONE_BANDS + _ATTACK_BANDS * _ATTACK_SLICES
+    channels = TONE_BANDS + _ATTACK_BANDS * _ATTACK_SLICES
 
     def __init__(self) -> None:
         super().__init__()
-        self.tones = _Bands(2048, FRAME_SAMPLES, _centres(_TONE_BANDS, 31.25, SAMPLE_RATE / 2048))
+        self.tones = _Bands(2048, FRAME_SAMPLES, _centres(TONE_BANDS, 31.25, SAMPLE_RATE / 2048))
         self.attacks = _Bands(320, FRAME_SAMPLES // _ATTACK_SLICES, _centres(_ATTACK_BANDS, 50, 150))
 
     def encode(self, waves: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ class SpectralCodec(Codec):
 
     def decode(self, latents: Tensor) -> Tensor:
         powers = (latents.float().mT / _LATENT_SCALE).clamp(min=0).pow(2 / _COMPRESSION)
-        tones, attacks = powers.split([_TONE_BANDS, _ATTACK_BANDS * _ATTACK_SLICES], dim=2)
+        tones, attacks = powers.split([TONE_BANDS, _ATTACK_BANDS * _ATTACK_SLICES], dim=2)
         attacks = attacks.unflatten(2, (-1, _ATTACK_SLICES)).transpose(2, 3).flatten(1, 2)
         tone_coverage, attack_coverage = self.tones.coverage(tones.shape[1]), self.attacks.coverage(attacks.shape[1])
         # Always the same starting noise, so that a latent has one sound.

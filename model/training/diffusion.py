@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from intempo.model.conditions import Condition
 from intempo.model.denoisers.base import Denoiser
+from intempo.model.texture import TEXTURE_CLIPS, TEXTURE_FRAMES, Textures
 from intempo.model.training.cache import EncodedShard
 from intempo.model.training.dropout import dropped_inputs, shortened, should_shorten
 from intempo.model.training.objective import Batch, Objective
@@ -38,6 +39,14 @@ class DiffusionObjective(Objective):
         latents = torch.cat([self.shards[s].latents(self.shards[s].example(row).frames) for s, row in rows], dim=1)
         self.network.mean.copy_(latents.mean(dim=1, keepdim=True))
         self.network.deviation.copy_((latents - latents.mean(dim=1, keepdim=True)).std())
+
+    def measure_textures(self) -> Textures:
+        def middle(shard: EncodedShard, row: int) -> Tensor:
+            frames = shard.example(row).frames
+            return shard.latents(frames[max(0, len(frames) - TEXTURE_FRAMES) // 2 :][:TEXTURE_FRAMES])
+
+        rows = np.random.default_rng(0).permutation(self.training_rows)[:TEXTURE_CLIPS]
+        return Textures.measured([middle(self.shards[shard], row) for shard, row in rows])
 
     def batch(self, rows: Iterable[tuple[int, int]], rng: Random, training: bool) -> Batch:
         latents, conditions = zip(*(self._item(self.shards[s], row, rng, training) for s, row in rows), strict=True)
