@@ -19,7 +19,8 @@ _NOTABLE_BYTES = 10**6
 
 class _NoBar(tqdm):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"disable": True})
+        options["disable"] = True
+        super().__init__(*arguments, **options)
 
 
 def model_folder(name: str | Path, patterns: list[str], revision: str | None = None) -> Path:
@@ -35,7 +36,8 @@ def model_folder(name: str | Path, patterns: list[str], revision: str | None = N
 
     wanted: dict[str, Any] = {"allow_patterns": patterns, "revision": revision}
     with suppress(OSError, HfHubHTTPError):  # offline, the cache may still have it all
-        files = snapshot_download(str(name), dry_run=True, tqdm_class=_NoBar, **wanted)
+        quietly: dict[str, Any] = {"dry_run": True, "tqdm_class": _NoBar}
+        files: Any = snapshot_download(str(name), **quietly, **wanted)
         if (size := sum(file.file_size or 0 for file in files if file.will_download)) >= _NOTABLE_BYTES:
             print(f"Downloading {tqdm.format_sizeof(size, 'B')} of {name} to {HF_HUB_CACHE}.", file=sys.stderr)
     try:

@@ -76,7 +76,7 @@ def read_sources(
     )
     for _, cells in rows:
         if re.fullmatch(NOTE_PATTERN, cells.get("key", "")) and (mode := cells.get("mode", "")).lower() not in BLANKS:
-            cells["key"] += " " + {"1": "major", "0": "minor"}.get(mode, mode)
+            cells["key"] += " " + ({"1": "major", "0": "minor"}.get(mode) or mode)
     values = {name: _column(rows, name, read, path, unused) for name, read in (READERS | {"split": _split}).items()}
     _check_decimal_marks(rows, path)
     for row, cells in rows:
