@@ -153,7 +153,8 @@ def test_predictors_are_scored_against_the_labels(released_mustango, dataset, tm
     real = real_takes(dataset, EvaluationSettings(), tmp_path)
     scores = ModelUnderTest(released_mustango, EvaluationSettings(), tmp_path).predictor_scores(real)
     assert [each["BM"] for each in scores] == [100 * (take.timing.meter == 3) for take in real]
-    assert [each["TB"] for each in scores] == [100 * (140 < take.timing.bpm <= 160) for take in real]
+    assert [each["TB"] for each in scores] == [(bpm := take.timing.bpm) and 100 * (140 < bpm <= 160) for take in real]
+    assert any(take.timing.bpm for take in real)
 
 
 def test_a_captioned_set_can_be_evaluated_as_it_is(corpus, tmp_path):

@@ -88,8 +88,8 @@ def _hear(source: Source, origins: dict[str, str]) -> tuple[Track, list[float]]:
     levels: list[float] = []
 
     def measured(audio: Audio) -> Audio:
-        frames = np.array_split(audio.samples, max(1, round(audio.duration * _LEVELS_A_SECOND)))
-        levels.extend(float(np.ptp(frame)) / 2 for frame in frames)
+        edges = np.arange(0, len(audio.samples), audio.rate / _LEVELS_A_SECOND).astype(int)
+        levels.extend((np.maximum.reduceat(audio.samples, edges) - np.minimum.reduceat(audio.samples, edges)) / 2)
         return audio
 
     known = Known(given.bpm, given.meter, given.key, given.beats, given.chords, source.labels.pace)

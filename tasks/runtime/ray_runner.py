@@ -33,12 +33,12 @@ def connected(address: str) -> Iterator[int]:
                 parts = urlsplit(address if "://" in address else f"//{address}")
                 socket.create_connection((parts.hostname, parts.port or 0), timeout=10).close()
             ray.init(address, namespace="prefect", log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError):
-            raise InputError(f"no Ray cluster answers at {address!r}; INTEMPO_RAY takes HOST:PORT or auto") from None
         except ray.exceptions.AuthenticationError:
             raise InputError(
                 f"the Ray cluster at {address!r} needs its head's RAY_AUTH_MODE and RAY_AUTH_TOKEN"
             ) from None
+        except (OSError, ValueError):
+            raise InputError(f"no Ray cluster answers at {address!r}; INTEMPO_RAY takes HOST:PORT or auto") from None
     try:
         yield max(1, int(ray.cluster_resources().get("CPU", 1)))
     finally:
