@@ -22,7 +22,7 @@ from intempo.tasks.evaluation.report import RESULT_NAMES, write_results
 from intempo.tasks.evaluation.results import Estimate, ScoredTake, SystemResult, score_take, summarise
 from intempo.tasks.evaluation.sound import sound_scores
 from intempo.tasks.recordings.audio_fingerprint import matching_pairs
-from intempo.tasks.recordings.lineage import leave_out_heard
+from intempo.tasks.recordings.lineage import leave_out_trained_on
 from intempo.tasks.recordings.stored import dataset_editions
 from intempo.tasks.runtime.runner import Job, Runner, batches
 from intempo.tasks.storage.cache import Memo
@@ -91,11 +91,11 @@ def _evaluate_models(
     folders = {name: find_model(local_model(name)) for name in models}
     editions = dataset_editions(runner, dataset, load_manifest(dataset))
     split: Split = "validation" if settings.split == "validation" else "test"
-    heard, notes = runner.run(
-        "leave out", "what was trained on", leave_out_heard, editions, split, folders, matching_pairs
+    left_out, notes = runner.run(
+        "leave out", "what was trained on", leave_out_trained_on, editions, split, folders, matching_pairs
     )
     with claimed(out, _MARKER, "evaluation", overwrite) as (local, work):
-        real = runner.run("read prompts", dataset, real_takes, dataset, settings, local / "audio" / "real", heard)
+        real = runner.run("read prompts", dataset, real_takes, dataset, settings, local / "audio" / "real", left_out)
         takes, predictors, copies = {}, {}, {}
         for name, folder in folders.items():
             model = ModelUnderTest(folder, settings, local / "audio")
@@ -107,7 +107,7 @@ def _evaluate_models(
             for name, ids in copies.items()
             if ids
         ]
-        answers = _Answers(takes | {REAL: real}, reference_clips(dataset), predictors, copies, sorted(heard), notes)
+        answers = _Answers(takes | {REAL: real}, reference_clips(dataset), predictors, copies, sorted(left_out), notes)
         return _score(runner, answers, out, work, settings, overwrite)
 
 

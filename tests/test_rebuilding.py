@@ -159,3 +159,31 @@ def test_midi_keeps_its_texts_and_splits_when_pieces_are_transposed_or_edited(co
         path.unlink()
     with pytest.raises(InputError, match="--prune"):
         midi_api.build(midi, out)
+
+
+def test_a_midi_evaluation_leaves_out_the_pieces_that_the_model_trained_on(midi_model, midi_dataset, corpus, tmp_path):
+    trained = {piece["id"] for piece in read_pieces(midi_dataset) if piece["subset"] == "train"}
+    midi_api.build(corpus / "midi", tmp_path / "other", seed=1)
+    held_out = {piece["id"] for piece in read_pieces(tmp_path / "other") if piece["subset"] == "test"}
+    assert held_out & trained
+    result = midi_api.evaluate(midi_model, tmp_path / "other", out=tmp_path / "scores", prompts=1)
+    assert set(result["left_out"]) == held_out & trained
+
+
+def test_verify_finds_a_transposed_midi_copy_in_another_split(corpus, tmp_path, monkeypatch):
+    (midi := tmp_path / "midi").mkdir()
+    for semitones in (0, 2):
+        piece = pretty_midi.PrettyMIDI(str(corpus / "midi/starter-00000.mid"))
+        del piece.instruments[0].notes[semitones]
+        for note in (note for part in piece.instruments if not part.is_drum for note in part.notes):
+            note.pitch += semitones
+        piece.write(str(midi / f"{semitones}.mid"))
+    with monkeypatch.context() as patch:
+        patch.setattr("intempo.tasks.midi.shards.matching_pairs", lambda *_: iter(()))
+        midi_api.build(midi, tmp_path / "out")
+    (fault,) = api.verify(tmp_path / "out").faults
+    assert "in train, is the same recording as" in fault
+
+    (tmp_path / "out" / RECORDINGS_NAME).unlink()  # as in format 1, whose next build mends the leak
+    assert midi_api.build(midi, tmp_path / "out").rejected_by_reason == {"held_out_duplicate": 1}
+    assert api.verify(tmp_path / "out").ok

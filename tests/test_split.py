@@ -11,7 +11,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Source
 from intempo.tasks.musicbench.split import members_of, split_sources
-from intempo.tasks.recordings.lineage import heard_sources, validating_sources
+from intempo.tasks.recordings.lineage import trained_sources, validating_sources
 from intempo.tasks.recordings.splitter import Quota, assign_splits, check_losses
 
 QUOTAS = {"test": Quota(4), "validation": Quota(2, grows=True)}
@@ -118,7 +118,7 @@ def test_training_holds_out_whole_recordings_that_its_starting_model_never_heard
     parent = assign([source("x", song, edition=2) for song in range(5)], quotas={}).editions
     assert len({name[0] for name in validating_sources(editions, [], sharing_a_song)}) == 1
     assert validating_sources(editions, parent, sharing_a_song) == {"5a", "5b"}
-    assert len(heard_sources(editions, "train", parent, sharing_a_song)) == 10
+    assert len(trained_sources(editions, "train", parent, sharing_a_song)) == 10
 
 
 def test_a_new_stem_joins_its_groups_split_even_while_the_mix_is_absent():

@@ -14,7 +14,7 @@ from intempo.model.midi.windows import Windows
 from intempo.tasks.evaluation.results import summarise
 from intempo.tasks.midi.evaluation import answer_here, answer_prompts, real_scores, text_perplexities
 from intempo.tasks.midi.shards import midi_editions
-from intempo.tasks.recordings.lineage import leave_out_heard
+from intempo.tasks.recordings.lineage import leave_out_trained_on
 from intempo.tasks.recordings.midi_fingerprint import matching_pairs
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.runner import Job, Runner, batches
@@ -35,15 +35,15 @@ def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[st
     model, prompts, seed, device = parameters.model, parameters.prompts, parameters.seed or 0, parameters.device
     windows = runner.run("unpack", dataset, Windows, open_midi_dataset(dataset), cache_folder() / "encoded", ("test",))
     folder = local_model(model)
-    heard, notes = leave_out_heard(midi_editions(dataset), "test", {model: folder}, matching_pairs)
-    held_out = [piece for piece in windows.pieces if piece["subset"] == "test" and piece["id"] not in heard]
+    left_out, notes = leave_out_trained_on(midi_editions(dataset), "test", {model: folder}, matching_pairs)
+    held_out = [piece for piece in windows.pieces if piece["subset"] == "test" and piece["id"] not in left_out]
     if not held_out or prompts < 1:
         raise InputError("prompts must be at least 1" if held_out else f"{dataset} has no test pieces")
     pieces = sorted(held_out, key=lambda piece: digest(piece["id"]))[:prompts]
     (outputs := FolderOutputs(out, overwrite)).check(outputs.checksums())
     with claimed(out, ".intempo-midi-evaluation", "MIDI evaluation", overwrite) as (local, _):
         composer = Composer.from_pretrained(folder, device)
-        perplexity = runner.run("perplexity", model, text_perplexities, composer.model, windows, heard)
+        perplexity = runner.run("perplexity", model, text_perplexities, composer.model, windows, left_out)
         if pick_device(device).type == "cpu":
             jobs = (
                 Job("generate", f"{len(batch)} pieces", partial(answer_prompts, folder, batch, seed), len(batch))
@@ -61,7 +61,7 @@ def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[st
             "perplexity": perplexity,
             "control": {name: estimate["value"] for name, estimate in systems["model"].items()},
             "systems": systems,
-            "left_out": sorted(heard),
+            "left_out": sorted(left_out),
             "notes": notes,
             "report": str(out.absolute() / "report.html"),
         }

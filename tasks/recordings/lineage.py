@@ -29,13 +29,13 @@ def inherited_editions(start: str | None) -> list[Edition]:
     return trained_on(start) if start else []
 
 
-def leave_out_heard(
+def leave_out_trained_on(
     dataset: list[Edition], split: Split, models: Mapping[str, str | Path], matcher: Matcher
 ) -> tuple[set[str], list[str]]:
     """Return the sources of a split that any of the models was trained on, and notes that say so."""
     records = {name: trained_on(folder) for name, folder in models.items()}
-    heard = heard_sources(dataset, split, [each for record in records.values() for each in record], matcher)
-    if heard and heard >= {name for each in dataset if each.split == split for name in each.sources}:
+    seen = trained_sources(dataset, split, [each for record in records.values() for each in record], matcher)
+    if seen and seen >= {name for each in dataset if each.split == split for name in each.sources}:
         raise InputError(
             f"every {split} source is music that {' or '.join(models)} was trained on; use another dataset"
         )
@@ -44,9 +44,9 @@ def leave_out_heard(
         for name, record in records.items()
         if _UNRECORDED in record
     ]
-    if heard:
-        notes.append(f"{len(heard):,} sources were left out for every system, as a model was trained on their music.")
-    return heard, notes
+    if seen:
+        notes.append(f"{len(seen):,} sources were left out for every system, as a model was trained on their music.")
+    return seen, notes
 
 
 def record_training(model: Path, inherited: list[Edition], dataset: list[Edition]) -> None:
@@ -59,15 +59,15 @@ def record_training(model: Path, inherited: list[Edition], dataset: list[Edition
     write_editions(model / TRAINED_ON_NAME, named)
 
 
-def heard_sources(dataset: list[Edition], split: Split, trained: Sequence[Edition], matcher: Matcher) -> set[str]:
+def trained_sources(dataset: list[Edition], split: Split, trained: Sequence[Edition], matcher: Matcher) -> set[str]:
     """Return the sources of a split whose recordings are among those that were trained on."""
     asked = _by_family([each for each in dataset if each.split == split])
     signatures = {each.signature for each in trained}
-    heard = {each.recording for each in asked if _identity(each) in signatures}
+    seen = {each.recording for each in asked if _identity(each) in signatures}
     for pair in matcher([each.fingerprint for each in (*trained, *asked)], len(trained)) if trained else ():
         if min(pair) < len(trained):
-            heard.add(asked[max(pair) - len(trained)].recording)
-    return {name for each in asked if each.recording in heard for name in each.sources}
+            seen.add(asked[max(pair) - len(trained)].recording)
+    return {name for each in asked if each.recording in seen for name in each.sources}
 
 
 def validating_sources(dataset: list[Edition], inherited: Sequence[Edition], matcher: Matcher) -> Collection[str]:
@@ -82,8 +82,8 @@ def validating_sources(dataset: list[Edition], inherited: Sequence[Edition], mat
                 recordings[edition.recording] += edition.sources
         if recordings:
             break
-    heard = heard_sources(dataset, split, inherited, matcher)
-    chosen = [names for names in recordings.values() if heard.isdisjoint(names)] or [*recordings.values()]
+    seen = trained_sources(dataset, split, inherited, matcher)
+    chosen = [names for names in recordings.values() if seen.isdisjoint(names)] or [*recordings.values()]
     if split == "train":
         if len(recordings) < 2:
             raise InputError("training needs at least two recordings, as one is held out for validation")
