@@ -11,13 +11,13 @@ from intempo.data_contracts.manifest import Manifest
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.settings.sharing import ExportFormat, ExportParameters, ImportParameters
 from intempo.data_contracts.sources import Split
-from intempo.tasks.exchange.ace_step_export import AceStepLayout
+from intempo.tasks.exchange.ace_step_export import AceStepExporter
 from intempo.tasks.exchange.audio_files import write_audio
-from intempo.tasks.exchange.audiocraft_export import AudioCraftLayout
-from intempo.tasks.exchange.audiofolder_export import AudioFolderLayout
+from intempo.tasks.exchange.audiocraft_export import AudioCraftExporter
+from intempo.tasks.exchange.audiofolder_export import AudioFolderExporter
 from intempo.tasks.exchange.export_folder import claim_export
-from intempo.tasks.exchange.layout import Layout
-from intempo.tasks.exchange.musicbench_export import MusicBenchLayout
+from intempo.tasks.exchange.exporter import Exporter
+from intempo.tasks.exchange.musicbench_export import MusicBenchExporter
 from intempo.tasks.exchange.musicbench_import import ClipsByPrefix, import_shard, read_foreign_rows
 from intempo.tasks.exchange.screening import AudioFile, highest_rate, inspect_files, without_leaks
 from intempo.tasks.musicbench.clips import FILE_PREFIXES, SHARD_CLIPS
@@ -28,11 +28,11 @@ from intempo.tasks.storage.locations import location
 from intempo.tasks.storage.outputs import Written
 from intempo.tasks.storage.shard_store import ShardStore, check_publishable
 
-_LAYOUTS: dict[ExportFormat, Callable[[Path, Manifest, Path], Layout]] = {
-    "musicbench": MusicBenchLayout,
-    "audiofolder": AudioFolderLayout,
-    "ace-step": AceStepLayout,
-    "audiocraft": AudioCraftLayout,
+_EXPORTERS: dict[ExportFormat, Callable[[Path, Manifest, Path], Exporter]] = {
+    "musicbench": MusicBenchExporter,
+    "audiofolder": AudioFolderExporter,
+    "ace-step": AceStepExporter,
+    "audiocraft": AudioCraftExporter,
 }
 _FILES_IN_A_BATCH = 200
 
@@ -42,19 +42,20 @@ def export_dataset(runner: Runner, parameters: ExportParameters) -> int:
     dataset, out = location(parameters.dataset), location(parameters.out)
     manifest = runner.run("read manifest", dataset, load_manifest, dataset)
     outputs = claim_export(out, manifest.dataset_version, parameters.format, parameters.overwrite)
-    layout, written = _LAYOUTS[parameters.format](dataset, manifest, out), Written()
+    exporter, written = _EXPORTERS[parameters.format](dataset, manifest, out), Written()
     jobs = (
-        Job("export", shard.stem, partial(write_audio, shard, names, outputs)) for shard, names in layout.audio_files()
+        Job("export", shard.stem, partial(write_audio, shard, names, outputs))
+        for shard, names in exporter.audio_files()
     )
     for audio in runner.map("export", jobs, len(manifest.shards), "shard"):
         written.add(audio)
-    written.add(runner.run("write labels", out, lambda: outputs.write_in_worker(layout.text_files())))
+    written.add(runner.run("write labels", out, lambda: outputs.write_in_worker(exporter.text_files())))
     outputs.remember(written).report(runner.note)
-    if not layout.entries:
-        raise InputError(" ".join([f"{dataset} has no row that {parameters.format} can use.", *layout.notes]))
-    for note in layout.notes:
+    if not exporter.entries:
+        raise InputError(" ".join([f"{dataset} has no row that {parameters.format} can use.", *exporter.notes]))
+    for note in exporter.notes:
         runner.note(note)
-    return layout.entries
+    return exporter.entries
 
 
 def import_dataset(runner: Runner, parameters: ImportParameters) -> Manifest:

@@ -14,7 +14,7 @@ import yaml
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.prompts.stated import read_controls
-from intempo.tasks.exchange.layout import stem
+from intempo.tasks.exchange.exporter import stem
 from intempo.tasks.exchange.lyrics import lyrics_of_clip
 from tests.helpers import json_lines, rows_of, write_table
 

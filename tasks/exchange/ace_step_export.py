@@ -7,14 +7,14 @@ from typing import Any
 
 from intempo.data_contracts.augmentation import Augmentation
 from intempo.data_contracts.manifest import SUBSET_FILES
-from intempo.tasks.exchange.layout import Layout, Row, TextFiles, description, stem, tags
+from intempo.tasks.exchange.exporter import Exporter, Row, TextFiles, description, stem, tags
 from intempo.tasks.exchange.lyrics import lyrics_of_clip
 from intempo.tasks.storage.files import open_parquet
 
 _INSTRUMENTAL = "[Instrumental]"
 
 
-class AceStepLayout(Layout):
+class AceStepExporter(Exporter):
     def audio_file(self, row: Row) -> str | None:
         is_usable = SUBSET_FILES[row["subset"]] == "train" and self._lyrics(row) is not None
         return super().audio_file(row) if is_usable else None

@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 
 from intempo.data_contracts.sources import SPLITS
-from intempo.tasks.exchange.layout import Layout, Row, TextFiles, description, stem, tags
+from intempo.tasks.exchange.exporter import Exporter, Row, TextFiles, description, stem, tags
 from intempo.tasks.storage.files import json_lines
 
 
-class AudioCraftLayout(Layout):
+class AudioCraftExporter(Exporter):
     def text_files(self) -> TextFiles:
         # The trainer takes a relative path to start from its own working folder.
         root, channels = self.out.absolute(), 1

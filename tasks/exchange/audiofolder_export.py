@@ -6,11 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from intempo.data_contracts.sources import SPLITS
-from intempo.tasks.exchange.layout import Layout, TextFiles, stem
+from intempo.tasks.exchange.exporter import Exporter, TextFiles, stem
 from intempo.tasks.storage.files import open_parquet
 
 
-class AudioFolderLayout(Layout):
+class AudioFolderExporter(Exporter):
     def text_files(self) -> TextFiles:
         # From JSON or CSV the loader infers types, and refuses splits that differ, as when one has no key at all.
         with open_parquet(self.manifest.shard_paths(self.dataset)[0]) as file:

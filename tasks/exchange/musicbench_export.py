@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from intempo.data_contracts.features import Features
-from intempo.tasks.exchange.layout import Layout, Row, TextFiles, stem
+from intempo.tasks.exchange.exporter import Exporter, Row, TextFiles, stem
 from intempo.tasks.exchange.musicbench_fields import FILE_NAMES, SENTENCE_FIELDS, to_fields
 from intempo.tasks.storage.files import json_lines
 
 
-class MusicBenchLayout(Layout):
+class MusicBenchExporter(Exporter):
     def audio_file(self, row: Row) -> str:
         return f"{'data_aug2' if row['variant'] else 'data'}/{stem(row)}.wav"
 

@@ -17,7 +17,7 @@ TextFiles = Iterator[tuple[str, str | bytes]]  # each file's name and content
 _SPLIT_OF_PREFIX = {prefix: split for split, prefixes in FILE_PREFIXES.items() for prefix in prefixes}
 
 
-class Layout(ABC):
+class Exporter(ABC):
     """A dataset as another project lays it out."""
 
     def __init__(self, dataset: Path, manifest: Manifest, out: Path) -> None:
