@@ -21,7 +21,7 @@ from intempo.data_contracts.prompts.sentences import control_sentences, controls
 from intempo.model.codecs.base import at_training_level
 from intempo.model.codecs.spectral import SpectralCodec
 from intempo.model.pipeline import MusicPipeline
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.evaluation.control import control_scores
 from intempo.tasks.starter.corpus import read_labels
 

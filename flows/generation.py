@@ -20,7 +20,8 @@ from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors
 from intempo.tasks.arranging.sketch import sketch_audio
-from intempo.tasks.audio.decoding import CONTAINERS, encode, read_channels
+from intempo.tasks.audio.decoding import read_channels
+from intempo.tasks.audio.encoding import CONTAINERS, encode
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model

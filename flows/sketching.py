@@ -11,7 +11,7 @@ from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.settings.generation_parameters import SketchParameters
 from intempo.flows.planning import plan_music
 from intempo.tasks.arranging.sketch import sketch_audio, sketch_midi
-from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.audio.encoding import CONTAINERS, encode
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.outputs import PieceOutputs

@@ -26,7 +26,7 @@ from intempo.model.pipeline import MusicPipeline
 from intempo.model.stored import load_model
 from intempo.model.training.start import starting_model
 from intempo.tasks.arranging.sketch import sketch_audio
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from tests.ace_miniature import write_ace_step
 
 CONTROLS = {"bpm": 100, "key": "D minor", "meter": 3}

@@ -15,7 +15,8 @@ from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Span
-from intempo.tasks.audio.decoding import decode, encode, read_audio, read_tags, read_windows
+from intempo.tasks.audio.decoding import decode, read_audio, read_tags, read_windows
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.audio.stretching import render_variant
 from tests.helpers import tone
 

@@ -9,7 +9,8 @@ from fastapi import APIRouter, Response
 from intempo.app.studio.pages import Fields, Page, Space, Typed
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
-from intempo.tasks.audio.decoding import decode, encode
+from intempo.tasks.audio.decoding import decode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.musicbench.row_index import RowIndex, RowQuery
 from intempo.tasks.reports.pictures import spectrogram
 

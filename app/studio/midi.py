@@ -14,7 +14,7 @@ from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.settings.midi_parameters import MidiGenerateParameters
 from intempo.data_contracts.sources import Span
 from intempo.flows.midi.generation import generate_midi, load_composer
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.audio.synthesis import synthesize
 from intempo.tasks.runtime.progress import no_progress
 from intempo.tasks.runtime.runner import Runner

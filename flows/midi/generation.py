@@ -12,7 +12,7 @@ from intempo.data_contracts.settings.midi_parameters import MidiGenerateParamete
 from intempo.model.midi.planning import TOP_P, MidiPlan, MidiRequest, plan_midi
 from intempo.model.planning.options import Options
 from intempo.tasks.analysis.midi import midi_features
-from intempo.tasks.audio.decoding import CONTAINERS, encode
+from intempo.tasks.audio.encoding import CONTAINERS, encode
 from intempo.tasks.audio.synthesis import synthesize
 from intempo.tasks.runtime.progress import counting_to
 from intempo.tasks.runtime.runner import Runner

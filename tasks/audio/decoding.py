@@ -1,4 +1,4 @@
-"""Decoding, resampling and encoding. Audio is mixed down to mono, except by the functions that name channels."""
+"""Decoding. Audio is mixed down to mono, except by the functions that name channels."""
 
 import io
 import sys
@@ -15,7 +15,7 @@ from av.container import InputContainer
 
 from intempo.data_contracts.errors import InputError, UnusableAudioError
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
-from intempo.data_contracts.samples import Audio, Samples, below_ceiling, resampled
+from intempo.data_contracts.samples import Audio, Samples
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.damage import Damage, stated_seconds
 from intempo.tasks.runtime.watchdog import still_working
@@ -24,9 +24,6 @@ OnDamage = Callable[[str], None]
 
 MAX_SECONDS = 4 * 3600
 MAX_BYTES = 16 << 30
-CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".ogg": "OGG", ".mp3": "MP3"}  # the first two in 16 bits
-_MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
-_WRITE_BLOCK = 1 << 16  # the Vorbis encoder puts each block on the stack
 _SEEK_MARGIN = 1.0  # lossy codecs need some earlier audio to settle
 _CANCELLED_POWER = 0.02
 _OGG_STREAM_START, _OGG_PAGES_BYTES = b"OggS\0\2", 1 << 18  # a page has at most 64 kB
@@ -242,17 +239,6 @@ def to_stereo(channels: Samples) -> Samples:
     surrounds = channels[2 + has_centre + (count >= 6) :]
     others = np.stack([surrounds[0::2].sum(axis=0), surrounds[1::2].sum(axis=0)]) + has_centre * channels[2]
     return channels[:2] + np.float32(0.5**0.5) * others
-
-
-def encode(samples: Samples, rate: int, container: str = "FLAC") -> bytes:
-    """Encode mono samples, or channels by samples."""
-    samples, buffer = below_ceiling(samples, 1.0), io.BytesIO()
-    if container == "MP3" and rate not in _MP3_RATES:
-        samples, rate = below_ceiling(resampled(samples, rate, _MP3_RATES[-1])), _MP3_RATES[-1]
-    with soundfile.SoundFile(buffer, "w", rate, len(np.atleast_2d(samples)), format=container) as file:
-        for start in range(0, samples.shape[-1], _WRITE_BLOCK):
-            file.write(samples[..., start : start + _WRITE_BLOCK].T)
-    return buffer.getvalue()
 
 
 def decode(content: bytes) -> Audio:

@@ -8,7 +8,8 @@ from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.extract import analyse
-from intempo.tasks.audio.decoding import encode, read_audio, read_tags, read_windows
+from intempo.tasks.audio.decoding import read_audio, read_tags, read_windows
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.captioning.writing import clip_tags
 from intempo.tasks.inputs.audio_folder import check_track
 from intempo.tasks.inputs.owner_labels import useful_tags

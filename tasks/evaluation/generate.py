@@ -11,7 +11,7 @@ from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.model.pipeline import MusicPipeline
 from intempo.model.predictors.stored import StoredPredictors
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.control import Scores, control_scores
 from intempo.tasks.runtime.progress import Progress

@@ -17,7 +17,8 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.samples import below_ceiling
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.sources import Span
-from intempo.tasks.audio.decoding import encode, read_audio
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.storage.files import sha256_of
 

@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.sources import Span
-from intempo.tasks.audio.decoding import encode, read_audio
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.evaluation.cases import REAL, Take
 from intempo.tasks.evaluation.control import PAPER_METRICS, TIMED_METRICS
 from intempo.tasks.evaluation.names import METRIC_NAMES

@@ -15,7 +15,8 @@ from intempo.data_contracts.manifest import SUBSET_FILES
 from intempo.data_contracts.schema import ROW_SCHEMA
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import LABELS, Rejection
-from intempo.tasks.audio.decoding import encode, read_channels, to_stereo
+from intempo.tasks.audio.decoding import read_channels, to_stereo
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.exchange.musicbench_fields import FILE_NAMES, SENTENCE_FIELDS, from_fields
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.table import read_records

@@ -11,7 +11,8 @@ import yt_dlp
 
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.sources import Source
-from intempo.tasks.audio.decoding import encode, read_audio
+from intempo.tasks.audio.decoding import read_audio
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.storage.files import write_atomically
 
 YOUTUBE = "https://www.youtube.com/watch?v={id}"

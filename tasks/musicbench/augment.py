@@ -11,7 +11,8 @@ from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.schema import CLIP_SCHEMA
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.settings.build import BuildSettings
-from intempo.tasks.audio.decoding import downmix, encode, read_cuts, to_stereo
+from intempo.tasks.audio.decoding import downmix, read_cuts, to_stereo
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.audio.stretching import render_variant
 from intempo.tasks.captioning.writing import clip_tags
 from intempo.tasks.musicbench.clips import PlannedClip, audio_name, unpacked_labels

@@ -8,7 +8,7 @@ import pyarrow as pa
 import soundfile
 
 from intempo.data_contracts.tempo import tempo_term
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.storage.files import open_parquet
 from intempo.tasks.storage.shards import Counts
 

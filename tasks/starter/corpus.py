@@ -9,7 +9,7 @@ from typing import Any
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.seeding import rng_for
 from intempo.tasks.arranging.styles import STYLES, Style
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.starter.compose import compose
 from intempo.tasks.starter.describe import describe
 from intempo.tasks.starter.record import FLAWS, record, to_midi, true_features

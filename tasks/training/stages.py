@@ -14,7 +14,7 @@ from intempo.model.pipeline import MusicPipeline
 from intempo.model.saving import saving
 from intempo.model.training.loop import Callbacks, Log
 from intempo.model.training.run import DiffusionRun
-from intempo.tasks.audio.decoding import encode
+from intempo.tasks.audio.encoding import encode
 from intempo.tasks.reports.pictures import loss_curves
 from intempo.tasks.reports.rendering import render
 from intempo.tasks.runtime.progress import Progress, counting_to
