@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import soundfile
 
 from intempo.data_contracts.samples import Samples, below_ceiling, resampled
