@@ -13,6 +13,7 @@ from intempo.data_contracts.features import Features
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.generation_parameters import GenerateParameters
+from intempo.flows.prompting import read_lyrics, whole_prompt
 from intempo.flows.sketching import check_output
 from intempo.model.layout import find_model
 from intempo.model.planning.extent import extent
@@ -80,21 +81,13 @@ def _plan(parameters: GenerateParameters) -> _Request:
         elif parameters.controls_from:
             reference = reference_features(location(parameters.controls_from))
     duration, fresh = extent(parameters.duration, original.duration if original else None, parameters.repaint)
-    plan = partial(make_plan, parameters.prompt, duration, Options.parse(**parameters.controls), reference, fresh)
-    lyrics = parameters.lyrics and _lyrics(parameters.lyrics)
+    plan = partial(
+        make_plan, whole_prompt(parameters), duration, Options.parse(**parameters.controls), reference, fresh
+    )
+    lyrics = parameters.lyrics and read_lyrics(parameters.lyrics)
     plan()  # so that a mistake does not wait for a download
     folder = find_model(local_model(parameters.model))
     return _Request(plan(StoredPredictors(folder, parameters.device)), reference, original, lyrics, folder)
-
-
-def _lyrics(given: str) -> str:
-    """Return the words themselves, or those of the file that they name."""
-    if "\n" in given or not given.lower().endswith(".txt"):
-        return given
-    try:
-        return location(given).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError):
-        raise InputError(f"cannot read the lyrics: {given} is missing, or is not UTF-8 text") from None
 
 
 def _write_pieces(

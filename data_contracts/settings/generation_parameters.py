@@ -1,6 +1,8 @@
 """The parameters of planning, sketching and generating audio."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from intempo.data_contracts.settings.base import WritingParameters
 from intempo.data_contracts.settings.parameters import ControlParameters, SamplingParameters
@@ -9,9 +11,19 @@ _SOUNDFONT = "A General MIDI SoundFont for the sketch. Default: the built-in one
 
 
 class PlanParameters(ControlParameters):
+    prompt: str = Field("", description=ControlParameters.model_fields["prompt"].description)
+    chart: str | None = Field(None, description="A text file of sections and chords, read after the prompt.")
     model: str | None = Field(None, description="A model whose predictors fill in what is left open.")
-    duration: float | None = Field(None, description="Seconds, up to 180. Default: 10.")
+    duration: float | None = Field(None, description="Seconds, up to 600. Default: the prompt's length, or 10.")
+    bars: int | None = Field(None, ge=1, description="The length in bars, in place of --duration.")
+    loop: bool = Field(False, description="Make whole bars whose end runs on into their start.")
     controls_from: str | None = Field(None, description="A MIDI or audio file that supplies what is left open.")
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if "prompt" not in self.model_fields_set and not self.chart:
+            raise ValueError("give a prompt, or --chart")
+        return self
 
 
 class SketchParameters(PlanParameters, WritingParameters):
