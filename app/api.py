@@ -142,24 +142,13 @@ def studio(dataset: Location | None = None, model: Location | None = None, **opt
     from intempo.app.studio.workspace import Workspace, usual_place
     from intempo.data_contracts.settings.parameters import StudioParameters
     from intempo.tasks.storage.config_files import load_settings
-    from intempo.tasks.storage.locations import optional_location
 
     values = options | {"dataset": dataset, "model": model, "compare": _names(options.get("compare") or ())}
     usual = {name: usual_place(name) for name in ("dataset", "model", "midi_model", "evaluation")}
     given = load_settings(StudioParameters, values | {name: values.get(name) or usual[name] for name in usual})
     if bool(given.compare) != bool(given.prompts):
         raise InputError("a listening test of your own folders needs both --compare and --prompts")
-    workspace = Workspace(
-        Path(given.out).expanduser().absolute(),
-        optional_location(given.dataset),
-        given.model,
-        given.midi_model,
-        optional_location(given.evaluation),
-        [*map(location, given.compare)],
-        optional_location(given.prompts),
-        given.listen_to,
-    )
-    run_studio(workspace, given.port)
+    run_studio(Workspace(given), given.port)
 
 
 def serve(port: int = 4200) -> None:

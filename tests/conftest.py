@@ -4,6 +4,7 @@ from hypothesis import settings
 from intempo.app import api, midi_api
 from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS, CHORDINO_PLUGIN, MUSICNN_WEIGHTS
 from tests import miniatures
+from tests.browsing import browser, page  # noqa: F401
 from tests.helpers import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)

@@ -5,10 +5,12 @@ import pytest
 from fastapi.testclient import TestClient
 
 from intempo.app import api
+from intempo.app.studio.browse import row_index_of
 from intempo.app.studio.server import studio_app
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.evaluation import EvaluationSettings
+from intempo.data_contracts.settings.parameters import StudioParameters
 from intempo.model.midi.windows import Windows
 from intempo.tasks.evaluation.cases import real_takes
 from intempo.tasks.storage.datasets import load_manifest, open_midi_dataset
@@ -55,8 +57,8 @@ def test_export_and_evaluation_name_a_spoilt_shard(copy, spoil, tmp_path):
 
 
 def test_the_studio_names_a_shard_that_is_spoilt_while_it_runs(copy, spoil, tmp_path):
-    workspace = Workspace(tmp_path, copy, None, None, None, [], None, 1)
-    assert len(workspace.row_index.rows)
+    workspace = Workspace(StudioParameters(out=str(tmp_path), dataset=str(copy)))
+    assert len(row_index_of(workspace).rows)
     spoil(copy)
     response = TestClient(studio_app(workspace), "http://127.0.0.1").get("/")
     assert response.status_code == 400

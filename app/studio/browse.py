@@ -6,24 +6,40 @@ from typing import Any
 import numpy as np
 from fastapi import APIRouter, Response
 
-from intempo.app.studio.pages import Fields, Page, Space, Typed
+from intempo.app.studio.pages import Fields, Page, Space, Typed, View
+from intempo.app.studio.workspace import Workspace
+from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
+from intempo.data_contracts.manifest import MANIFEST_NAME
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.audio.decoding import decode
 from intempo.tasks.audio.encoding import encode
 from intempo.tasks.musicbench.row_index import RowIndex, RowQuery
 from intempo.tasks.reports.pictures import spectrogram
+from intempo.tasks.storage.files import file_identity
+from intempo.tasks.storage.locations import optional_location
 
 routes = APIRouter()
 _ROWS_ON_A_PAGE, _REJECTIONS_ON_A_PAGE = 12, 100
 
 
+def row_index_of(workspace: Workspace) -> RowIndex:
+    """Return an index of the dataset's rows, which is read again after a rebuild."""
+    if not (dataset := optional_location(workspace.given.dataset)):
+        raise InputError("the studio has no dataset")
+    version = (dataset / MANIFEST_NAME).is_file() and file_identity(dataset / MANIFEST_NAME)
+    return workspace.cached("row_index", version, lambda: RowIndex(dataset))
+
+
+VIEW = View("Dataset", "/", routes, warm_up=row_index_of)
+
+
 @routes.get("/")
 def rows(workspace: Space, fields: Typed) -> Response:
     page = Page("dataset", workspace, fields)
-    if workspace.dataset:
+    if workspace.given.dataset:
         with page.attempt() as shown:
-            shown["row_index"] = row_index = workspace.row_index
+            shown["row_index"] = row_index = row_index_of(workspace)
             words = {name: fields[name] for name in ("subset", "key", "meter", "kind", "text")}
             found = row_index.find(
                 RowQuery(**words, slowest=fields.number("slowest"), fastest=fields.number("fastest"))
@@ -39,7 +55,7 @@ def rows(workspace: Space, fields: Typed) -> Response:
 def rejected(workspace: Space, fields: Typed) -> Response:
     page = Page("rejected", workspace, fields)
     with page.attempt() as shown:
-        every = workspace.row_index.rejections
+        every = row_index_of(workspace).rejections
         found = [each for each in every if fields["reason"] in ("", each["reason"])]
         shown["paging"] = paging = _paging(fields, len(found), _REJECTIONS_ON_A_PAGE)
         shown["reasons"] = Counter(each["reason"] for each in every).most_common()

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
-from intempo.app.studio.pages import Fields, Page, Space, Typed
+from intempo.app.studio.pages import Fields, Page, Space, Typed, View
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
@@ -25,6 +25,7 @@ from intempo.tasks.runtime.progress import no_progress
 from intempo.tasks.runtime.runner import Runner
 
 routes = APIRouter(prefix="/make")
+VIEW = View("Make music", "/make", routes)
 
 
 @routes.get("")
@@ -34,7 +35,7 @@ def show(workspace: Space, fields: Typed) -> Response:
 
 @routes.get("/plan")
 def plan(workspace: Space, fields: Typed) -> dict[str, Any]:
-    asked = {"model": workspace.model, "duration": fields.number("duration")}
+    asked = {"model": workspace.given.model, "duration": fields.number("duration")}
     features = plan_music(validated(PlanParameters, _controls(fields) | asked)).features
     chords = " ".join(map(str, features.progression))
     return {"bpm": f"{features.bpm:g}", "key": str(features.key), "meter": features.meter, "chords": chords}
@@ -44,10 +45,10 @@ def plan(workspace: Space, fields: Typed) -> dict[str, Any]:
 def generate(workspace: Space, fields: Typed, upload: UploadFile | None = None) -> Response:
     page = Page("make", workspace, fields)
     with page.attempt():
-        if not workspace.model:
+        if not workspace.given.model:
             raise InputError("the studio has no model")
         request, out = _controls(fields) | _extent(workspace, fields, upload), workspace.new_piece(".wav")
-        request |= {"model": workspace.model, "out": str(out), "seed": fields.whole("seed")}
+        request |= {"model": workspace.given.model, "out": str(out), "seed": fields.whole("seed")}
         load = partial(workspace.loaded, load_pipeline)
         with workspace.generating, Runner(progress=no_progress) as runner:
             generate_music(runner, validated(GenerateParameters, request), load)

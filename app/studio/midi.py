@@ -7,7 +7,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
-from intempo.app.studio.pages import Fields, Page, Space, Typed
+from intempo.app.studio.pages import Fields, Page, Space, Typed, View
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
@@ -23,6 +23,7 @@ from intempo.tasks.storage.config_files import load_settings
 from intempo.tasks.storage.files import write_atomically
 
 routes = APIRouter(prefix="/midi")
+VIEW = View("MIDI", "/midi", routes)
 
 
 @routes.get("")
@@ -50,13 +51,13 @@ def change(workspace: Space, fields: Typed, upload: UploadFile | None = None) ->
 
 
 def _generate(workspace: Workspace, fields: Fields, source: Path | None) -> Path:
-    if not workspace.midi_model:
+    if not workspace.given.midi_model:
         raise InputError("the studio has no MIDI model")
     action, out = fields["action"], workspace.new_piece(".mid")
     duration = fields.number({"new": "duration", "continue": "until"}.get(action, ""))
     infill = fields.span() if action == "infill" else None
     request = {"prompt": fields["prompt"], "duration": duration, "infill": infill, "accompany": action == "accompany"}
-    files = {"model": workspace.midi_model, "out": out, "midi": source, "seed": fields.whole("seed")}
+    files = {"model": workspace.given.midi_model, "out": out, "midi": source, "seed": fields.whole("seed")}
     load = partial(workspace.loaded, load_composer)
     with workspace.generating, Runner(progress=no_progress) as runner:
         generate_midi(runner, load_settings(MidiGenerateParameters, request | files), load)

@@ -1,12 +1,13 @@
 """Form fields, error handling and rendering for all of the studio's pages."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
@@ -19,8 +20,28 @@ _ENVIRONMENT = ENVIRONMENT.overlay(
 )
 
 
+@dataclass(frozen=True)
+class View:
+    """One part of the studio, with its link in the navigation."""
+
+    title: str
+    address: str
+    routes: APIRouter
+    warm_up: Callable[[Workspace], object] = lambda _: None  # runs in the background at the start
+    # Says whether an address, of any view, is kept from the sender of a request. It is then refused, and has no link.
+    hides: Callable[[Request, str], bool] = lambda _, __: False
+
+
+def is_hidden(request: Request, address: str) -> bool:
+    return any(view.hides(request, address) for view in request.app.state.views)
+
+
 class Fields(dict[str, str]):
     """A request's form or query fields. A field that was not sent is empty."""
+
+    def __init__(self, request: Request, sent: Mapping[str, Any]) -> None:
+        super().__init__({name: value.strip() for name, value in sent.items() if isinstance(value, str)})
+        self.request = request
 
     def __missing__(self, name: str) -> str:
         return ""
@@ -51,8 +72,7 @@ class Fields(dict[str, str]):
 
 
 async def _fields(request: Request) -> Fields:
-    sent: Mapping[str, Any] = await request.form() if request.method == "POST" else request.query_params
-    return Fields({name: value.strip() for name, value in sent.items() if isinstance(value, str)})
+    return Fields(request, await request.form() if request.method == "POST" else request.query_params)
 
 
 Typed = Annotated[Fields, Depends(_fields)]
@@ -70,7 +90,8 @@ class Page:
 
     def __init__(self, view: str, workspace: Workspace, fields: Fields) -> None:
         self._view = view
-        self.values: dict[str, Any] = {"workspace": workspace, "fields": fields, "error": None}
+        views = [each for each in fields.request.app.state.views if not is_hidden(fields.request, each.address)]
+        self.values: dict[str, Any] = {"workspace": workspace, "fields": fields, "views": views, "error": None}
 
     @contextmanager
     def attempt(self) -> Iterator[dict[str, Any]]:

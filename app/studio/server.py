@@ -1,40 +1,38 @@
 """The studio's server, which listens on loopback and answers only its own pages."""
 
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from importlib.resources import files
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
 
 from intempo.app.ports import HOST, listen_on
 from intempo.app.studio import browse, listen, make, midi
-from intempo.app.studio.pages import Space
+from intempo.app.studio.pages import Space, View, is_hidden
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import IntempoError
 
+VIEWS = (browse.VIEW, make.VIEW, midi.VIEW, listen.VIEW)
 _MOST_UPLOAD_BYTES = 200 << 20
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; media-src 'self' data:; "
-    "style-src 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'",
+    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
 }
 
 
-def studio_app(workspace: Workspace) -> FastAPI:
+def studio_app(workspace: Workspace, views: Sequence[View] = VIEWS) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.state.workspace = workspace
+    app.state.workspace, app.state.views = workspace, views
     app.middleware("http")(_guard)
     for kind in (IntempoError, OSError):
         app.add_exception_handler(kind, lambda _, error: PlainTextResponse(str(error), 400))
-    for view in (browse, make, midi, listen):
+    for view in views:
         app.include_router(view.routes)
-
-    @app.get("/studio.js")
-    def script() -> Response:
-        return Response((files(__package__) / "templates/studio.js").read_bytes(), media_type="text/javascript")
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
 
     @app.get("/files/{name}")
     def piece(workspace: Space, name: str) -> Response:
@@ -48,6 +46,8 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
     own = f"http://{request.headers.get('host')}"
     if request.url.hostname not in (HOST, "localhost") or request.headers.get("origin", own) != own:
         return PlainTextResponse("The studio answers only its own page.", 403)
+    if not request.url.path.startswith("/static/") and is_hidden(request, request.url.path):
+        return PlainTextResponse("This page is closed during a listening test.", 403)
     if int(request.headers.get("content-length", 0)) > _MOST_UPLOAD_BYTES:
         return PlainTextResponse(f"That file is over {_MOST_UPLOAD_BYTES >> 20} MB. Go back and choose another.", 413)
     response = await call_next(request)
@@ -57,8 +57,9 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
 
 def run_studio(workspace: Workspace, port: int) -> None:
     def warm_up() -> None:
-        with suppress(IntempoError):  # the page will say why
-            workspace.row_index  # noqa: B018
+        for view in VIEWS:
+            with suppress(IntempoError, OSError):  # its page will say why
+                view.warm_up(workspace)
 
     with listen_on(port) as socket, suppress(KeyboardInterrupt):
         threading.Thread(target=warm_up, daemon=True).start()

@@ -3,26 +3,23 @@
 import re
 import secrets
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import UploadFile
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.manifest import MANIFEST_NAME
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
-from intempo.data_contracts.settings.evaluation import EvaluationSettings
 from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
-from intempo.tasks.evaluation.cases import listed_takes
-from intempo.tasks.evaluation.listening import ListeningTest
-from intempo.tasks.evaluation.report import CLIPS_NAME, saved_takes
+from intempo.data_contracts.settings.parameters import StudioParameters
+from intempo.tasks.evaluation.report import CLIPS_NAME
 from intempo.tasks.inputs.audio_folder import AUDIO_SUFFIXES
-from intempo.tasks.musicbench.row_index import RowIndex
 from intempo.tasks.storage.files import file_identity, write_atomically
 
+Kept = TypeVar("Kept")
 # Where the demos and the deployments leave each thing, and the file that shows it is finished.
 _USUAL = {
     "dataset": (MANIFEST_NAME, "demo/dataset", "dataset"),
@@ -38,47 +35,26 @@ def usual_place(kind: str) -> Path | None:
     return next((path for place in places if ((path := Path("intempo-out", place)) / marker).is_file()), None)
 
 
-@dataclass
 class Workspace:
-    out: Path
-    dataset: Path | None
-    model: str | None
-    midi_model: str | None
-    evaluation: Path | None
-    compare: Sequence[Path]
-    prompts: Path | None
-    listen_to: int
-    generating: threading.Lock = field(default_factory=threading.Lock)
-    _loaded: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    def __init__(self, given: StudioParameters) -> None:
+        self.given = given
+        self.out = Path(given.out).expanduser().absolute()
+        self.generating = threading.Lock()
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self._loading: dict[str, threading.RLock] = {}
 
-    def _cached(self, name: str, version: object, load: Callable[[], Any]) -> Any:
-        if name not in self._loaded or self._loaded[name][0] != version:
-            self._loaded[name] = version, load()
-        return self._loaded[name][1]
-
-    @property
-    def row_index(self) -> RowIndex:
-        """Return an index of the dataset's rows, which is read again after a rebuild."""
-        if not (dataset := self.dataset):
-            raise InputError("the studio has no dataset")
-        version = (dataset / MANIFEST_NAME).is_file() and file_identity(dataset / MANIFEST_NAME)
-        return self._cached("row_index", version, lambda: RowIndex(dataset))
-
-    @property
-    def listening_test(self) -> ListeningTest | None:
-        if self.compare and self.prompts:
-            systems = {str(each): listed_takes(self.prompts, each, EvaluationSettings()) for each in self.compare}
-        elif self.evaluation:
-            systems = saved_takes(self.evaluation)
-        else:
-            return None
-        version = systems, [file_identity(take.path) for takes in systems.values() for take in takes if take.path]
-        return self._cached("test", version, lambda: ListeningTest(systems, self.listen_to, self.out / "ratings.jsonl"))
+    def cached(self, name: str, version: object, load: Callable[[], Kept]) -> Kept:
+        """Return what is kept under `name`, loading it first if it is new or its `version` has changed."""
+        with self._loading.setdefault(name, threading.RLock()):
+            if name not in self._kept or self._kept[name][0] != version:
+                self._kept.pop(name, None)  # so that two models are never in memory at once
+                self._kept[name] = version, load()
+            return self._kept[name][1]
 
     def loaded(self, load: Callable[[Any, str], Any], model: str | Path, device: str) -> Any:
         """Return a loaded model, which is loaded again after it has been trained further."""
         version = [file_identity(path) for path in sorted(Path(model).glob("*.safetensors"))]
-        return self._cached(load.__name__, (model, version), lambda: load(model, device))
+        return self.cached(load.__name__, (model, version), lambda: load(model, device))
 
     def new_piece(self, suffix: str) -> Path:
         return self.out / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}{suffix}"

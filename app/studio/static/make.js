@@ -1,16 +1,4 @@
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-
-function say(message) {
-  const alert = document.querySelector("[role=alert]");
-  alert.textContent = message;
-  alert.hidden = !message;
-}
-
-async function ask(address, options) {
-  const response = await fetch(address, options).catch(() => null);
-  say(!response ? "The studio has stopped; start it again." : response.ok ? "" : await response.text());
-  return response?.ok ? response : null;
-}
+import { all, ask, say } from "./page.js";
 
 // A line follows the sound across its picture, and a click there moves it.
 for (const player of all(".player")) {
@@ -73,20 +61,4 @@ if (planned) {
   };
   const earlier = document.querySelector("[role=alert]").textContent;
   plan().then(() => earlier && say(earlier));
-}
-
-const ratings = document.querySelector("#ratings");
-if (ratings) {
-  const next = ratings.querySelector("button");
-  let saving = Promise.resolve();
-  const update = () => (next.disabled = all("tr.question", ratings).some((row) => !row.querySelector(":checked")));
-  ratings.onchange = ({ target }) => {
-    const body = new URLSearchParams({ ...ratings.dataset, question: target.name, rating: target.value });
-    saving = saving.then(async () => {
-      if (!(await ask("/listen/answer", { method: "POST", body }))) target.checked = false;
-      update();
-    });
-  };
-  next.onclick = () => saving.then(() => location.reload());
-  update();
 }
