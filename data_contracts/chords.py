@@ -1,9 +1,10 @@
 """Chord symbols. Two chords are equal when their pitch classes are, however they are spelled."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from intempo.data_contracts.chord_symbols import SUFFIX_PATTERN, read_suffix
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.notes import NOTE_PATTERN, fifths_above_c, parse_note, spell_note
@@ -39,63 +40,49 @@ INTERVALS: dict[str, tuple[int, ...]] = {
     "13": (0, 4, 7, 10, 2, 9),
 }
 
-_SYMBOLS = {
-    **{quality: quality for quality in INTERVALS},
-    **{"M": "", "M7": "maj7", "M9": "maj9", "Δ": "maj7", "Δ7": "maj7", "mM7": "mmaj7", "m7♭5": "m7b5"},
-    **{"°": "dim", "°7": "dim7", "ø": "m7b5", "ø7": "m7b5", "+": "aug"},
-}
-# Spelled out, in any case, with or without spaces.
-_WORDS = {
-    **{"major": "", "maj": "", "minor": "m", "min": "m", "sus": "sus4", "sus 2": "sus2", "sus 4": "sus4"},
-    **{"diminished": "dim", "dim": "dim", "augmented": "aug", "aug": "aug", "half diminished": "m7b5"},
-    **{"minor 6": "m6", "min 6": "m6", "major 6": "6", "maj 6": "6", "min 7b5": "m7b5", "min 9": "m9"},
-    **{"minor six": "m6", "minor sixth": "m6", "major six": "6", "major sixth": "6"},
-    **{
-        f"{word} {seventh}": quality
-        for word, quality in {
-            "major": "maj7", "maj": "maj7", "minor": "m7", "min": "m7",
-            "dominant": "7", "dom": "7", "diminished": "dim7", "dim": "dim7",
-        }.items()
-        for seventh in ("7", "7th", "seven", "seventh")
-    },
-}  # fmt: skip
-_SQUEEZED_WORDS = {word.replace(" ", ""): quality for word, quality in _WORDS.items()}
-
-
-def _longest_first(patterns: list[str]) -> str:
-    return "|".join(sorted(filter(None, patterns), key=len, reverse=True))
-
-
-QUALITY_PATTERN = (
-    rf"(?:[ :-]?(?i:{_longest_first([word.replace(' ', '[ -]?') for word in _WORDS])})(?![A-Za-z\d])"
-    rf"|{_longest_first([re.escape(symbol) for symbol in _SYMBOLS])})"
-)
-_CHORD = re.compile(rf"({NOTE_PATTERN})({QUALITY_PATTERN})?(?:/({NOTE_PATTERN}))?")
+_CHORD = re.compile(rf"({NOTE_PATTERN})({SUFFIX_PATTERN})?(?:/({NOTE_PATTERN}))?")
+_COST_OF_LEAVING_OUT = {3: 4.0, 4: 4.0, 10: 3.0, 11: 3.0}  # a third or a seventh; any other note costs 1
+_COST_OF_ADDING_A_FIFTH, _COST_OF_ADDING = 2.5, 5.0
 
 
 @dataclass(frozen=True)
 class Chord:
     root: int
-    quality: str = ""
+    quality: str = ""  # one of INTERVALS, which models know: the nearest, if the symbol is none of them
     bass: int | None = None  # only when it is not the root
     root_fifths: int = field(default=0, compare=False)  # where on the line of fifths to spell the root
+    suffix: str = field(default="", compare=False)  # only when it is not the quality, as 13b9 is not 7b9
+    full_intervals: frozenset[int] = frozenset()  # only when they are not the quality's
 
     @classmethod
     def parse(cls, text: str) -> Self:
         match = _CHORD.fullmatch(text.strip())
         if not match:
             raise InputError(f"{text!r} is not a known chord; write it like Am, G7, Fmaj7, Dsus4 or Bbm7/F")
-        written = match[2] or ""
-        quality = _SYMBOLS.get(written)
-        if quality is None:
-            quality = _SQUEEZED_WORDS[re.sub("[ :-]", "", written.lower())]
+        suffix, intervals = read_suffix(match[2] or "")
+        notes = frozenset(intervals)
+        quality = suffix if suffix in INTERVALS else _nearest_quality(notes)
         root = parse_note(match[1])
         bass = parse_note(match[3]) if match[3] else root
-        return cls(root, quality, None if bass == root else bass, fifths_above_c(match[1]))
+        return cls(
+            root,
+            quality,
+            None if bass == root else bass,
+            fifths_above_c(match[1]),
+            "" if suffix == quality else suffix,
+            frozenset() if notes == set(INTERVALS[quality]) else notes,
+        )
 
     @property
     def pitch_classes(self) -> tuple[int, ...]:
+        """The notes of the quality, which is what a model is told."""
         return tuple((self.root + interval) % 12 for interval in INTERVALS[self.quality])
+
+    @property
+    def tones(self) -> tuple[int, ...]:
+        """Every pitch class of the symbol as written: the root, third, fifth and seventh, and then the rest."""
+        intervals = read_suffix(self.suffix).intervals if self.suffix else INTERVALS[self.quality]
+        return tuple((self.root + interval) % 12 for interval in intervals)
 
     @property
     def lowest(self) -> int:
@@ -107,10 +94,22 @@ class Chord:
         if INTERVALS[self.quality][1:3] == (3, 6):
             around += 3  # diminished chords lead upwards: G#dim in C major, not Abdim
         bass = None if self.bass is None else (self.bass + semitones) % 12
-        return Chord((self.root + semitones) % 12, self.quality, bass, around)
+        return replace(self, root=(self.root + semitones) % 12, bass=bass, root_fifths=around)
 
     def __str__(self) -> str:
         root = spell_note(self.root, self.root_fifths)
-        if self.bass is None:
-            return root + self.quality
-        return f"{root}{self.quality}/{spell_note(self.bass, fifths_above_c(root) - 1)}"
+        bass = "" if self.bass is None else f"/{spell_note(self.bass, fifths_above_c(root) - 1)}"
+        return root + (self.suffix or self.quality) + bass
+
+
+# The chords of one bar, which share it equally. None is no chord, and C / / G is (C, C, C, G).
+Bar = tuple[Chord | None, ...]
+
+
+def _nearest_quality(notes: frozenset[int]) -> str:
+    def cost(quality: str) -> float:
+        known = set(INTERVALS[quality])
+        left_out = sum(_COST_OF_LEAVING_OUT.get(note, 1) for note in notes - known)
+        return left_out + sum(_COST_OF_ADDING_A_FIFTH if note == 7 else _COST_OF_ADDING for note in known - notes)
+
+    return min(INTERVALS, key=cost)

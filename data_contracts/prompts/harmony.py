@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from intempo.data_contracts.chords import QUALITY_PATTERN, Chord
+from intempo.data_contracts.chord_symbols import SUFFIX_PATTERN
+from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.notes import ACCIDENTAL_PATTERN, NOTE_PATTERN
 from intempo.data_contracts.prompts.mention import Mention
 
 _SYMBOL = re.compile(
-    rf"(?<![\w#&/])(?<!\w['’.])(?P<note>{NOTE_PATTERN})(?P<quality>{QUALITY_PATTERN})?"
+    rf"(?<![\w#&/])(?<!\w['’.])(?P<note>{NOTE_PATTERN})(?P<quality>{SUFFIX_PATTERN})?"
     rf"(?:/[A-G]{ACCIDENTAL_PATTERN}?)?(?![\w#♯♭&]|['’.]\w|-(?!(?:chord|key|based|centered)\b)[a-z]{{2}})"
     r"(?!(?<=\b[Ee])[ -](?i:guitar|bass|piano|drum|organ))"
 )
@@ -43,7 +44,7 @@ _CHORD_LIKE = re.compile(
     r"(?<![\w#/])(?:[A-Z][#b]?(?:m|maj|min|dim|aug|sus|add|alt|dom)?\d[\w#(+]*\)?|[A-Z]#\w*|[A-G]b?alt|Hm?|[A-G][xqz]\w*)(?![\w#'’&-])"
 )
 _LIST_OPENING = re.compile(r"\b(?:chords?|progression|chord sequence)(?: is| are| of|:) $", re.IGNORECASE)
-_PLAIN_CHORD = rf"{NOTE_PATTERN}{QUALITY_PATTERN}?(?![\w#])"
+_PLAIN_CHORD = rf"{NOTE_PATTERN}{SUFFIX_PATTERN}?(?![\w#])"
 _LIST_IN_ANY_CASE = re.compile(rf"(?i:chords|progression)(?: are| is|:)? ({_PLAIN_CHORD}(?:[ ,|–-]+{_PLAIN_CHORD})+)")
 _CUE_REACH = 100  # characters
 
@@ -169,7 +170,7 @@ def _cue(text: str, symbol: re.Match[str], harmony: Harmony) -> Literal["key", "
 
 def _as_key(symbol: re.Match[str]) -> Key | None:
     chord = Chord.parse(symbol[0])
-    if chord.bass is not None or chord.quality not in ("", "m"):
+    if chord.bass is not None or chord.suffix or chord.quality not in ("", "m"):
         return None
     return Key(chord.root, "minor" if chord.quality else "major")
 
