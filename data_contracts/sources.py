@@ -41,7 +41,7 @@ class OwnerLabels:
     features: Features = field(default_factory=Features)
     progression: tuple[Chord, ...] = ()  # chords that came without times
     pace: Literal["slow", "fast"] | None = None
-    origins: dict[str, str] = field(default_factory=dict)  # for each label: table, file, score, caption or tags
+    origins: dict[str, str] = field(default_factory=dict)  # correction, table, file, score, caption or tags
 
 
 NO_LABELS = OwnerLabels()

@@ -12,11 +12,12 @@ from intempo.data_contracts.recordings import RECORDINGS_NAME, Edition
 from intempo.data_contracts.settings.build import BuildSettings, chosen_settings
 from intempo.data_contracts.settings.parameters import BuildParameters
 from intempo.data_contracts.sources import Rejection, Source
-from intempo.flows.sources import Listed, decode_sources, gather_labels, list_sources
+from intempo.flows.sources import Listed, apply_corrections, decode_sources, gather_labels, list_sources
 from intempo.flows.starter import make_starter
 from intempo.tasks.analysis.downloads import MUSICNN_WEIGHTS
 from intempo.tasks.analysis.extract import fetch_extractors
 from intempo.tasks.audio.stretching import check_stretcher
+from intempo.tasks.inputs.corrections import read_corrections
 from intempo.tasks.language.language_model import LanguageModel
 from intempo.tasks.musicbench.augment import augment_clips
 from intempo.tasks.musicbench.clips import (
@@ -63,12 +64,15 @@ def build_musicbench(runner: Runner, parameters: BuildParameters) -> BuildSummar
         inputs = kept_inputs(inputs, previous.inputs or {}, out)
     captions, audio = inputs.values() if any(inputs.values()) else _starter(runner, parameters, settings.seed)
     listed = runner.run("list sources", captions or audio, list_sources, captions, audio, settings)
+    corrections = read_corrections(out) if out and audio else []
 
     if parameters.dry_run:  # with no audio folder, every row counts as one usable clip
         earlier = dataset_editions(runner, out, previous) if out and previous and audio else []
         with Memo(None) as memo:
             listed = decode_sources(runner, listed, settings, memo) if audio else listed
-        return summarise_build(_filter_and_split(runner, listed, earlier, settings, parameters.prune), settings)
+        listed, earlier = apply_corrections(listed, corrections, earlier, settings)
+        assignment = _filter_and_split(runner, listed, earlier, settings, parameters.prune)
+        return replace(summarise_build(assignment, settings), notes=listed.notes)
     if not audio or not out:
         raise InputError("a build needs an audio folder (--audio) and an output folder (--out)")
 
@@ -87,6 +91,7 @@ def build_musicbench(runner: Runner, parameters: BuildParameters) -> BuildSummar
         listed = decode_sources(runner, listed, settings, store.memo)
         if captions and previous and not parameters.prune and had_table(out, previous):
             check_captions_kept(earlier, listed.sources, captions)
+        listed, earlier = apply_corrections(listed, corrections, earlier, settings)
         if settings.recipe != "paper":
             listed = runner.run("owner's labels", f"of {len(listed.sources):,} sources", gather_labels, listed, audio)
         assignment = _filter_and_split(runner, listed, earlier, settings, parameters.prune)

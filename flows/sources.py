@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.recordings import Edition
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Rejection, Source
 from intempo.tasks.inputs.audio_folder import AudioFolder
 from intempo.tasks.inputs.captions_table import read_sources
+from intempo.tasks.inputs.corrected_sources import correct_sources
+from intempo.tasks.inputs.corrections import Correction
 from intempo.tasks.inputs.label_files import BEAT_SUFFIXES, CHORD_SUFFIXES
 from intempo.tasks.inputs.owner_labels import with_owner_labels
 from intempo.tasks.inputs.probe import apply_probe, locate, probe, probe_key
@@ -66,11 +69,23 @@ def decode_sources(runner: Runner, listed: Listed, settings: BuildSettings, memo
     return Listed.of([*checked, *listed.rejections], listed.notes + damage)
 
 
+def apply_corrections(
+    listed: Listed, corrections: list[Correction], earlier: list[Edition], settings: BuildSettings
+) -> tuple[Listed, list[Edition]]:
+    """Return the corrected sources, and the earlier editions without the sources that are now left out."""
+    if not corrections:
+        return listed, earlier
+    inputs, earlier, notes = correct_sources(corrections, listed.sources, earlier, settings.recipe != "paper")
+    return Listed.of([*inputs, *listed.rejections], listed.notes + notes), earlier
+
+
 def gather_labels(listed: Listed, audio: Path) -> Listed:
-    folder, notes = AudioFolder(audio), list(listed.notes)
+    folder = AudioFolder(audio)
+    notes: list[str] = []
     labelled = [with_owner_labels(source, folder, notes) for source in listed.sources]
     kinds = BEAT_SUFFIXES, CHORD_SUFFIXES
     taken = {folder.companion(source.path, kind) for source in listed.sources if source.path for kind in kinds}
     if strays := [n for n in folder.passed_over if n.lower().endswith(sum(kinds, ())) and folder.root / n not in taken]:
         notes.append(f"{len(strays):,} label files lie beside no usable source of their name: {', '.join(strays[:5])}")
-    return Listed.of([*labelled, *listed.rejections], notes)
+    # A build's summary has room for only the last notes, and these may be thousands.
+    return Listed.of([*labelled, *listed.rejections], notes + listed.notes)

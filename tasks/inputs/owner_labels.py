@@ -78,7 +78,10 @@ def with_owner_labels(source: Source, folder: AudioFolder, notes: list[str]) -> 
     if beats := places["file"].get("beats"):
         bpm, meter = 60 / np.median(np.diff([beat.time for beat in beats])), max(beat.position for beat in beats)
         if abs((table["bpm"] or bpm) / bpm - 1) > _SAME_TEMPO:
-            notes.append(f"The beats beside {source.file} were not used: they are at {bpm:.0f} BPM, unlike the table.")
+            other = source.labels.origins.get("bpm", "table")
+            notes.append(
+                f"The beats beside {source.file} were not used: they are at {bpm:.0f} BPM, unlike the {other}."
+            )
             del places["file"]["beats"]
         else:  # they decide the tempo, and the metre too if they have bars and the table gives no other
             places["file"]["bpm"] = places["file"]["meter"] = None
@@ -92,6 +95,7 @@ def with_owner_labels(source: Source, folder: AudioFolder, notes: list[str]) -> 
             origins[name] = origin
     values = {name: places[origin][name] for name, origin in origins.items()}
     progression = values.pop("chords") if origins.get("chords", "file") != "file" else ()
+    origins |= source.labels.origins  # a correction stands in the table's place
     return replace(source, labels=OwnerLabels(Features(**values), progression, _pace(source.caption), origins))
 
 

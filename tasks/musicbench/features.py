@@ -80,7 +80,7 @@ def _hear(source: Source, origins: dict[str, str]) -> tuple[Track, list[float]]:
     """Return a source's track, and its peak in each tenth of a second. `origins` gains any MIDI score's labels."""
     assert source.path and source.sound
     given, seconds = source.labels.features, source.sound.length / source.sound.rate
-    if not any(origins.get(name) in ("table", "file") for name in _RHYTHM):
+    if not any(origins.get(name) in ("correction", "table", "file") for name in _RHYTHM):
         written = true_rhythm(source.path, source.span.start if source.span else 0, seconds)
         if written and written.beats:
             given = replace(given, bpm=None, meter=None, beats=Known.of(written).beats)
