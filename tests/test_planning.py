@@ -89,7 +89,7 @@ def test_bar_lines_put_several_chords_in_a_bar():
     ("prompt", "options", "message"),
     [
         ("", {"chords": "Am Hm7 C"}, "'Hm7' is not a known chord"),
-        ("The chords are Am, Fmaj13, C.", {}, "'Fmaj13' is not a known chord"),
+        ("The chords are Am, Fmajj13, C.", {}, "'Fmajj13' is not a known chord"),
         ("Jazz over H7 and Em", {}, "'H7' is not a known chord"),
         ("Techno at 900 bpm", {}, "900 BPM"),
         ("Techno at 0 bpm", {}, "0 BPM"),
@@ -97,7 +97,7 @@ def test_bar_lines_put_several_chords_in_a_bar():
         ("", {"bpm": float("nan")}, "bpm': Input should be a finite"),
         ("", {"key": "X major"}, "'X major' is not a key"),
         ("", {"meter": 0}, "a bar of 0 beats"),
-        ("", {"duration": 181}, "181 s"),
+        ("", {"duration": 601}, "601 s"),
         ("", {"bpm": 60, "duration": 2, "chords": "C F G Am E"}, "5 chords do not fit"),
     ],
 )

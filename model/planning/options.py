@@ -25,7 +25,14 @@ class Options:
     key: Key | None = None
     meter: int | None = None
     chords: tuple[Chord, ...] = ()
-    bars: Bars = ()  # the same chords, where they were written with bar lines
+    chords_by_bar: Bars = ()  # the same chords, where they were written with bar lines
+    bar_count: int | None = None  # the length
+    loop: bool = False
+
+    @property
+    def bars(self) -> Bars:
+        """The old name of `chords_by_bar`, until MIDI planning uses the new one."""
+        return self.chords_by_bar
 
     @classmethod
     def parse(
@@ -34,15 +41,19 @@ class Options:
         key: str | None = None,
         meter: int | str | None = None,
         chords: str | Sequence[str] | None = None,
+        bars: int | None = None,
+        loop: bool = False,
     ) -> "Options":
         written = chords if isinstance(chords, str) else " ".join(chords or ())
-        bars = tuple(filter(None, map(_chords, written.split("|"))))
+        by_bar = tuple(filter(None, map(_chords, written.split("|"))))
         return cls(
             bpm=bpm,
             key=Key.parse(key) if key else None,
             meter=None if meter is None else _meter(str(meter)),
-            chords=tuple(chord for bar in bars for chord in bar),
-            bars=bars if "|" in written else (),
+            chords=tuple(chord for bar in by_bar for chord in bar),
+            chords_by_bar=by_bar if "|" in written else (),
+            bar_count=bars,
+            loop=loop,
         )
 
 

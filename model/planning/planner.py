@@ -9,7 +9,7 @@ from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.keys import Key
-from intempo.data_contracts.plan import Plan
+from intempo.data_contracts.plan import DEFAULT_SECONDS, Plan
 from intempo.data_contracts.prompts.harmony import check_chord_lists
 from intempo.data_contracts.prompts.numerals import numeral_chords
 from intempo.data_contracts.prompts.stated import Stated, read_controls
@@ -31,13 +31,19 @@ class Predictors(Protocol):
 
 def make_plan(
     prompt: str,
-    duration: float,
+    duration: float | None,
     options: Options | None = None,
-    reference: Features | None = None,
+    reference: Features | Plan | None = None,
     fresh: Span | None = None,
     predictors: Predictors | None = None,
 ) -> Plan:
-    """Plan a piece. If the reference's audio is kept, `fresh` is the range of it to generate."""
+    """Plan a piece. With no `duration`, it is as long as the options or the prompt say.
+
+    If the reference's audio is kept, `fresh` is the range of it to generate. Give the piece's saved plan, whole,
+    where there is one: it also has the time signature, the mode and the sections.
+    """
+    duration = DEFAULT_SECONDS if duration is None else duration
+    reference = reference.features if isinstance(reference, Plan) else reference
     if len(prompt) > MAX_CAPTION_CHARACTERS:
         raise InputError(f"the prompt is over {MAX_CAPTION_CHARACTERS:,} characters long")
     options, reference = options or Options(), reference or Features()
@@ -62,7 +68,7 @@ def make_plan(
     rhythm = _rhythm(text, duration, bpm, meter, reference, fresh, predictors)
     span = fresh or Span(0.0, duration)
     if chords:
-        new = lay_chords(chords, options.bars, rhythm.beats, span)
+        new = lay_chords(chords, options.chords_by_bar, rhythm.beats, span)
     elif reference.chords and (not fresh or key in (None, reference.key)):
         new = _carried_on(reference, rhythm.beats, span)
     else:
