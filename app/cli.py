@@ -1,5 +1,7 @@
 """The `intempo` command."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -43,6 +45,9 @@ cli = click.Group("intempo", _COMMANDS, help="Music datasets and models that fol
 
 
 def main() -> None:
+    # Imports make a million objects that never die. Searching them for garbage took a sixth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(cli(standalone_mode=False))
     except click.ClickException as error:

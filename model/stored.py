@@ -36,7 +36,8 @@ def load_model(folder: Path) -> Model:
     config = read_config(folder)
     if isinstance(config.denoiser, AceStepConfig):
         return Model(config, *_load_adapted(config.denoiser, folder), folder)
-    text_encoder, codec = TextEncoder(folder / "text_encoder", config.by_sentence), load_codec(folder, config)
+    text_encoder = TextEncoder(folder / "text_encoder", config.by_sentence, is_saved=True)
+    codec = load_codec(folder, config)
     denoiser = make_denoiser(config.denoiser, codec.channels, text_encoder.width)
     load_into(denoiser, load_tensors(folder / "denoiser.safetensors"), folder)
     textures = Textures(**load_tensors(path)) if (path := folder / TEXTURES_NAME).is_file() else None

@@ -6,6 +6,8 @@ by Griffin and Lim's alternating projections with Perraudin's momentum. Only the
 the detail inside a band is free to settle where the phases agree.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -63,13 +65,16 @@ class _Bands(nn.Module):
 
 def _centres(count: int, lowest: float, finest: float) -> np.ndarray:
     """Return band centres that start `finest` Hz apart, then rise by a constant ratio to near the Nyquist limit."""
-    for growth in np.arange(0.01, 1, 1e-4):
+
+    def rising_by(growth: float) -> list[float]:
         centres = [lowest]
         while len(centres) < count:
             centres.append(centres[-1] + max(finest, growth * centres[-1]))
-        if centres[-1] >= 0.97 * SAMPLE_RATE / 2:
-            break
-    return np.array(centres)
+        return centres
+
+    growths = np.arange(0.01, 1, 1e-4)
+    least = bisect_left(growths, 0.97 * SAMPLE_RATE / 2, key=lambda growth: rising_by(growth)[-1])
+    return np.array(rising_by(growths[least]))
 
 
 class SpectralCodec(Codec):
