@@ -9,11 +9,14 @@ import torch
 from torch import distributed, nn
 
 from intempo.data_contracts.errors import InputError
+from intempo.model.cores import share_cores
 
 _WORKING_BYTES = 5 * 2**30  # an estimate, of which a tile of ACE-Step's VAE takes most
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    """Return the device to compute on. Whatever computes asks for one first, so this also starts `share_cores`."""
+    share_cores()
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind, is_there in available.items() if is_there)
