@@ -125,8 +125,9 @@ def test_encoding_in_batches_gives_the_same_latents(dataset, small_settings, tmp
     diffusion = run.DiffusionRun(open_dataset(dataset), TrainSettings(**small_settings), tmp_path)
     shard, sizes = next(iter(diffusion.encoded)), []
     encoder = ShardEncoder(codec := diffusion.model.codec, diffusion.model.text_encoder, torch.device("cpu"))
+    encoder.threads, encoder.batch_samples = 1, 0
     encoder.encode(open_dataset(dataset).open_shard(shard), tmp_path / "single")
-    encoder.batch_samples = 50 * 16_000
+    encoder.threads, encoder.batch_samples = 3, 50 * 16_000
     codec.encode = lambda waves, encode=codec.encode: sizes.append(len(waves)) or encode(waves)
     encoder.encode(open_dataset(dataset).open_shard(shard), tmp_path / "batched")
     assert max(sizes) == 5

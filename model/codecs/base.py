@@ -30,8 +30,11 @@ class Codec(nn.Module, ABC):
 
     def prepared(self, samples: Samples, rate: int) -> tuple[Tensor, float]:
         """Return any audio as a wave to encode, and the gain that was applied to it."""
-        converted = resampled(with_channels(samples, self.audio_channels), rate, self.sample_rate)
-        return self.levelled(torch.from_numpy(converted).float())
+        return self.levelled(torch.from_numpy(self.converted(samples, rate)).float())
+
+    def converted(self, samples: Samples, rate: int) -> Samples:
+        """Return any audio with the codec's channels and rate."""
+        return resampled(with_channels(samples, self.audio_channels), rate, self.sample_rate)
 
     def levelled(self, wave: Tensor) -> tuple[Tensor, float]:
         """Return the wave at the level that the codec works at, in whole frames, and the gain applied."""

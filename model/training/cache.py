@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
@@ -18,6 +19,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from intempo.data_contracts.plan import Plan
+from intempo.data_contracts.samples import Samples
 from intempo.model.codecs.base import Codec
 from intempo.model.text_encoder import BaseTextEncoder, Lyrics, sentences_of
 from intempo.model.training.dropout import shortened
@@ -28,6 +30,8 @@ _PLAN_COLUMNS = ("caption", "duration", "bpm", "meter", "key", "beats", "chords"
 _REMEMBERED_TEXTS = 20_000
 _OPEN_FILES = 256
 _GPU_BATCH_SECONDS = 90
+_CORE_BATCH_SECONDS = 10  # more no longer fits a core's cache, and is slower
+_READ_BYTES = 2**24  # of FLAC, whose clips are decoded together and sorted into batches
 
 
 class Example(NamedTuple):
@@ -41,23 +45,26 @@ class Example(NamedTuple):
 class ShardEncoder:
     def __init__(self, codec: Codec, text_encoder: BaseTextEncoder, device: torch.device) -> None:
         self.codec, self.text_encoder, self.device = codec, text_encoder, device
-        self.batch_samples = _GPU_BATCH_SECONDS * codec.sample_rate if device.type == "cuda" else 0
+        self.threads = torch.get_num_threads()
+        seconds = min(_GPU_BATCH_SECONDS, _CORE_BATCH_SECONDS * self.threads)
+        self.batch_samples = codec.sample_rate * (_GPU_BATCH_SECONDS if device.type == "cuda" else seconds)
         self._texts: dict[str, Tensor] = {}
 
     @torch.no_grad()
     def encode(self, shard: Any, target: Path, sung: Mapping[str, str] = MappingProxyType({})) -> None:
         """Write a shard's encoded file. `sung` has the lyrics of the rows that have singing, by id."""
         latents: dict[str, Tensor] = {}
-        rows = []
-        with shard as file:
+        rows, clips = [], {}
+        with shard as file, ThreadPoolExecutor(self.threads) as pool:
             for group in range(file.num_row_groups):
-                waves = {}
                 for row in file.read_row_group(group, ["id", "source_id", "audio", *_PLAN_COLUMNS]).to_pylist():
                     audio = row.pop("audio")
-                    if audio["path"] not in latents and audio["path"] not in waves:
-                        waves[audio["path"]] = self._wave(audio["bytes"])
+                    if audio["path"] not in latents:
+                        clips[audio["path"]] = audio["bytes"]
                     rows.append(row | {"audio": audio["path"]})
-                latents |= self._latents(waves)
+                if sum(map(len, clips.values())) >= _READ_BYTES or group == file.num_row_groups - 1:
+                    latents |= self._latents(dict(zip(clips, pool.map(self._decoded, clips.values()), strict=True)))
+                    clips.clear()
         for row in rows:
             plan, lyrics = Plan.from_row(row), Lyrics(sung[row["id"]]) if row["id"] in sung else None
             row["units"] = self.text_encoder.units(self.text_encoder.script(plan, lyrics))
@@ -83,12 +90,14 @@ class ShardEncoder:
         }
         save_tensors(tensors, target, {"sources": json.dumps([row["source_id"] for row in rows])})
 
-    def _wave(self, flac: bytes) -> Tensor:
+    def _decoded(self, flac: bytes) -> Samples:
+        """This runs on every core at once, so it uses no PyTorch, which would start as many threads again for each."""
         samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
-        return self.codec.prepared(samples.T, rate)[0]
+        return self.codec.converted(samples.T, rate)
 
-    def _latents(self, waves: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _latents(self, clips: dict[str, Samples]) -> dict[str, Tensor]:
         """Encode clips by name. Only clips of one length share a batch, so none is padded."""
+        waves = {name: self.codec.levelled(torch.from_numpy(clips.pop(name)))[0] for name in list(clips)}
         latents: dict[str, Tensor] = {}
         for length in {wave.shape[-1] for wave in waves.values()}:
             alike = [name for name, wave in waves.items() if wave.shape[-1] == length]
