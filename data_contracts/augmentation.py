@@ -40,6 +40,16 @@ class Augmentation:
     def rate(self) -> float:
         return self.amount if self.kind == "tempo" else 1.0
 
+    @property
+    def pitch(self) -> float:
+        """Return by what every frequency is multiplied."""
+        return 2 ** (self.semitones / 12)
+
+    @property
+    def stretch(self) -> float:
+        """Return by what the clip's length is multiplied, before any resampling moves its pitch."""
+        return round(self.pitch / self.rate, 5)
+
     def relabel(self, features: Features) -> Features:
         return features.transposed(self.semitones) if self.semitones else features.stretched(self.rate)
 
@@ -58,6 +68,25 @@ class Augmentation:
 def draw_variants(duration: float, rng: Random) -> list[Augmentation]:
     """Draw the paper's eleven variants: every shift within 3 semitones, four tempi 5 to 25% off, and one ramp."""
     rates = [round(1 + rng.choice((-1, 1)) * rng.uniform(0.05, 0.25), 4) for _ in range(TEMPO_CHANGES)]
+    return _eleven(rates, duration, rng)
+
+
+def draw_paired_variants(duration: float, rng: Random) -> list[Augmentation]:
+    """Draw eleven variants that need only six stretches, as each tempo, 6 to 19% off, has a pitch shift's stretch."""
+    return _eleven([*map(_rate_paired_with, rng.sample(PITCH_SHIFTS, TEMPO_CHANGES))], duration, rng)
+
+
+def draw_mild_variants(rng: Random) -> list[Augmentation]:
+    """Draw variants that stretching barely harms: a semitone down, a semitone up, and a tempo 6% off."""
+    rate = _rate_paired_with(rng.choice((-1, 1)))
+    return [Augmentation("pitch", -1), Augmentation("pitch", 1), Augmentation("tempo", rate)]
+
+
+def _rate_paired_with(semitones: int) -> float:
+    return round(1 / Augmentation("pitch", semitones).stretch, 6)
+
+
+def _eleven(rates: list[float], duration: float, rng: Random) -> list[Augmentation]:
     turn = round(duration * rng.uniform(0.3, 0.7), 1)  # near enough to the middle to be called "midway"
     rising = rng.random() < 0.5
     ramp = rng.choice((Ramp(rising, end=turn), Ramp(rising, start=turn)))
@@ -66,9 +95,3 @@ def draw_variants(duration: float, rng: Random) -> list[Augmentation]:
         *(Augmentation("tempo", rate) for rate in rates),
         Augmentation("volume", round(rng.uniform(0.1, 0.5), 3), ramp),
     ]
-
-
-def draw_mild_variants(rng: Random) -> list[Augmentation]:
-    """Draw variants that stretching barely harms: a semitone down, a semitone up, and a tempo 4 to 8% off."""
-    rate = round(1 + rng.choice((-1, 1)) * rng.uniform(0.04, 0.08), 4)
-    return [Augmentation("pitch", -1), Augmentation("pitch", 1), Augmentation("tempo", rate)]

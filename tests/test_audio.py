@@ -1,6 +1,5 @@
 import re
 import shutil
-import sys
 from random import Random
 
 import av
@@ -10,14 +9,20 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intempo.data_contracts.augmentation import Augmentation, Ramp, draw_variants
+from intempo.data_contracts.augmentation import (
+    Augmentation,
+    Ramp,
+    draw_mild_variants,
+    draw_paired_variants,
+    draw_variants,
+)
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.data_contracts.sources import Span
 from intempo.tasks.audio.decoding import decode, read_audio, read_tags, read_windows
 from intempo.tasks.audio.encoding import encode
-from intempo.tasks.audio.stretching import render_variant
+from intempo.tasks.audio.stretching import render_variants, rubber_band
 from tests.helpers import tone
 
 needs_rubberband = pytest.mark.skipif(not shutil.which("rubberband"), reason="needs the rubberband program")
@@ -151,9 +156,13 @@ def test_nan_samples_are_refused(tmp_path):
         read_audio(tmp_path / "a.wav")
 
 
-@given(st.integers(), st.floats(2, 60))
-def test_the_eleven_variants(seed, duration):
-    variants = draw_variants(duration, Random(seed))
+def render_variant(source, variant, settings):
+    return dict(render_variants(source, [variant], settings))[0]
+
+
+@given(st.sampled_from([draw_variants, draw_paired_variants]), st.integers(), st.floats(2, 60))
+def test_the_eleven_variants(draw, seed, duration):
+    variants = draw(duration, Random(seed))
     assert [each.amount for each in variants if each.kind == "pitch"] == [-3, -2, -1, 1, 2, 3]
     assert [0.0499 < abs(each.amount - 1) < 0.2501 for each in variants if each.kind == "tempo"] == [True] * 4
     assert [0.1 <= each.amount <= 0.5 for each in variants if each.kind == "volume"] == [True]
@@ -175,11 +184,32 @@ def test_a_synthesised_chord_stays_clean(rate):
     assert power[874:887].sum() + power[1102:1115].sum() > 0.999 * power.sum()
 
 
-def test_both_builds_of_rubber_band_give_the_same_audio(corpus, monkeypatch):
-    arguments = read_audio(corpus / "audio/starter-00000.flac"), Augmentation("pitch", 2), BuildSettings()
-    usual = render_variant(*arguments)
-    monkeypatch.setitem(sys.modules, "pedalboard", None)
-    np.testing.assert_allclose(render_variant(*arguments), usual, atol=1e-5)
+def test_the_papers_draws_are_as_released():
+    assert [each.amount for each in draw_variants(10, Random(0))[6:]] == [1.2016, 1.0581, 1.131, 1.2436, 0.302]
+
+
+@given(st.integers())
+def test_each_tempo_has_the_stretch_of_a_different_pitch_shift(seed):
+    for variants in draw_paired_variants(10, Random(seed)), draw_mild_variants(Random(seed)):
+        pitches, tempi = ([each.stretch for each in variants if each.kind == kind] for kind in ("pitch", "tempo"))
+        assert len(set(pitches) & set(tempi)) == len(tempi)
+
+
+@pytest.mark.parametrize(("source_rate", "rate"), [(44_100, 16_000), (16_000, 16_000), (22_050, 48_000)])
+def test_variants_that_share_a_stretch_each_keep_their_own_pitch_and_length(source_rate, rate):
+    source = Audio(np.stack([tone(440, 2, source_rate), tone(1000, 2, source_rate)]), source_rate)
+    variants, stretches = draw_paired_variants(2, Random(0)), []
+
+    def counted(*arguments):
+        stretches.append(arguments[-1])
+        return rubber_band(*arguments)
+
+    rendered = dict(render_variants(source, variants, BuildSettings(sample_rate=rate), counted))
+    assert len(stretches) == 6
+    for index, variant in enumerate(variants):
+        assert rendered[index].shape == (2, round(2 * rate / variant.rate))
+        hertz = np.abs(np.fft.rfft(rendered[index], 4 * rate)).argmax(axis=1) / 4
+        assert hertz == pytest.approx(np.array([440, 1000]) * 2 ** (variant.semitones / 12), rel=0.003)
 
 
 def test_a_downward_shift_keeps_the_top_of_the_band():

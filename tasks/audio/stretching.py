@@ -1,14 +1,17 @@
-"""Render one variant of a clip."""
+"""Render the variants of a clip."""
 
 import shutil
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from pylibrb import Option, RubberBandStretcher
 
 from intempo.data_contracts.augmentation import Augmentation
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.samples import Audio, Samples, below_ceiling
+from intempo.data_contracts.samples import Audio, Samples, below_ceiling, resampled
 from intempo.data_contracts.settings.build import BuildSettings
+
+Stretcher = Callable[[Samples, int, float], Samples]  # of channels, their rate, and what multiplies their length
 
 _R2_OFFLINE = Option.PROCESS_OFFLINE | Option.ENGINE_FASTER | Option.THREADING_NEVER | Option.CHANNELS_TOGETHER
 _CHUNK = 1024
@@ -20,49 +23,12 @@ def check_stretcher(settings: BuildSettings) -> None:
         raise InputError("stretcher 'pyrubberband' needs the rubberband program (Debian: rubberband-cli)")
 
 
-def render_variant(
-    source: Audio, augmentation: Augmentation, settings: BuildSettings, plain: Samples | None = None
-) -> Samples:
-    """Return a variant at the dataset's rate, below full scale, and of exactly the length that its labels assume.
-
-    The source may be mono or stereo. `plain` is the source at that rate, if the caller has it.
-    """
-    rate = settings.sample_rate
-    plain = source.at_rate(rate) if plain is None else plain
-    if augmentation.kind in ("none", "volume"):
-        samples = plain
-    elif settings.stretcher == "pyrubberband":
-        samples = _with_pyrubberband(source, augmentation).at_rate(rate)
-    else:
-        # Resampling straight from the source sets the pitch and keeps the whole band; stretching sets the length.
-        pitch = 2 ** (augmentation.semitones / 12)
-        samples = _stretch(plain if pitch == 1 else source.at_rate(rate / pitch), rate, pitch / augmentation.rate)
-    length = round(source.duration / augmentation.rate * rate)
-    padding = [(0, 0)] * (samples.ndim - 1) + [(0, max(0, length - samples.shape[-1]))]
-    samples = below_ceiling(np.pad(samples[..., :length], padding))
-    if ramp := augmentation.ramp:
-        gain = np.interp(np.arange(length) / rate, *ramp.corners(augmentation.amount, source.duration))
-        samples = samples * gain.astype(np.float32)
-    return samples
-
-
-def _stretch(samples: Samples, rate: int, ratio: float) -> Samples:
+def rubber_band(channels: Samples, rate: int, stretch: float) -> Samples:
     # With no noise floor at all, as in synthesised audio, Rubber Band hears onsets in steady notes.
-    channels = np.atleast_2d(samples) + np.resize(_DITHER, samples.shape[-1])
-    try:
-        from pedalboard import time_stretch
-    except ImportError:  # it needs libatomic, which minimal systems lack
-        channels = _with_pylibrb(channels, rate, ratio)
-    else:
-        channels = time_stretch(channels, rate, 1 / ratio, high_quality=False, preserve_formants=False)
-    return channels if samples.ndim > 1 else channels[0]
-
-
-def _with_pylibrb(samples: Samples, rate: int, ratio: float) -> Samples:
-    """Stretch channels with the same engine as pedalboard's, from a build with a slower FFT."""
-    stretcher = RubberBandStretcher(rate, len(samples), _R2_OFFLINE, initial_time_ratio=ratio)
-    stretcher.set_expected_input_duration(samples.shape[1])
-    chunks = [samples[:, start : start + _CHUNK].copy() for start in range(0, samples.shape[1], _CHUNK)]
+    channels = channels + np.resize(_DITHER, channels.shape[1])
+    stretcher = RubberBandStretcher(rate, len(channels), _R2_OFFLINE, initial_time_ratio=stretch)
+    stretcher.set_expected_input_duration(channels.shape[1])
+    chunks = [channels[:, start : start + _CHUNK].copy() for start in range(0, channels.shape[1], _CHUNK)]
     for chunk in chunks:
         stretcher.study(chunk, final=chunk is chunks[-1])
     output = []
@@ -70,6 +36,42 @@ def _with_pylibrb(samples: Samples, rate: int, ratio: float) -> Samples:
         stretcher.process(chunk, final=chunk is chunks[-1])
         output.append(stretcher.retrieve_available())
     return np.concatenate(output, axis=1)
+
+
+def render_variants(
+    source: Audio, variants: Sequence[Augmentation], settings: BuildSettings, stretcher: Stretcher = rubber_band
+) -> Iterator[tuple[int, Samples]]:
+    """Yield each variant's index and audio, for a mono or stereo source. Variants of one stretch share it.
+
+    The audio is at the dataset's rate, below full scale, and of exactly the length that its labels assume.
+    """
+    rate = settings.sample_rate
+    plain = source.at_rate(rate)
+    for stretch in dict.fromkeys(variant.stretch for variant in variants):
+        indices = [index for index, variant in enumerate(variants) if variant.stretch == stretch]
+        alike = [variants[index] for index in indices]
+        if stretch == 1:
+            rendered = (plain for _ in alike)
+        elif settings.stretcher == "pyrubberband":
+            rendered = (_with_pyrubberband(source, variant).at_rate(rate) for variant in alike)
+        else:
+            # The lowest rate that holds all that will be heard: a shift down brings more of the source into the band.
+            least = min(source.rate, max(rate / variant.pitch for variant in alike))
+            channels = np.atleast_2d(plain if least == rate else source.at_rate(least))
+            stretched = stretcher(channels, round(least), stretch).reshape(*plain.shape[:-1], -1)
+            rendered = (resampled(stretched, least, rate / variant.pitch) for variant in alike)
+        for index, samples in zip(indices, rendered, strict=True):
+            yield index, _finished(samples, variants[index], source.duration, rate)
+
+
+def _finished(samples: Samples, variant: Augmentation, source_seconds: float, rate: int) -> Samples:
+    length = round(source_seconds / variant.rate * rate)
+    padding = [(0, 0)] * (samples.ndim - 1) + [(0, max(0, length - samples.shape[-1]))]
+    samples = below_ceiling(np.pad(samples[..., :length], padding))
+    if ramp := variant.ramp:
+        gain = np.interp(np.arange(length) / rate, *ramp.corners(variant.amount, source_seconds))
+        samples = samples * gain.astype(np.float32)
+    return samples
 
 
 def _with_pyrubberband(source: Audio, augmentation: Augmentation) -> Audio:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from intempo.data_contracts.augmentation import Augmentation, draw_mild_variants, draw_variants
+from intempo.data_contracts.augmentation import Augmentation, draw_mild_variants, draw_paired_variants, draw_variants
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.schema import CLIP_SCHEMA
@@ -13,7 +13,7 @@ from intempo.data_contracts.seeding import digest, rng_for
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.tasks.audio.decoding import downmix, read_cuts, to_stereo
 from intempo.tasks.audio.encoding import encode
-from intempo.tasks.audio.stretching import render_variant
+from intempo.tasks.audio.stretching import render_variants
 from intempo.tasks.captioning.writing import clip_tags
 from intempo.tasks.musicbench.clips import PlannedClip, audio_name, unpacked_labels
 from intempo.tasks.musicbench.features import unchanged
@@ -46,7 +46,8 @@ def _clip_table(planned: PlannedClip, channels: Audio, settings: BuildSettings) 
     audio = Audio(to_stereo(channels.samples), channels.rate) if is_stereo else mono
     rng, variants = rng_for(settings.seed, planned.name, "augment"), [Augmentation()]
     if planned.member.augmented:
-        variants += draw_mild_variants(rng) if settings.recipe == "hifi" else draw_variants(audio.duration, rng)
+        draw = draw_variants if settings.recipe == "paper" else draw_paired_variants
+        variants += draw_mild_variants(rng) if settings.recipe == "hifi" else draw(audio.duration, rng)
     analysis, label_sources = unpacked_labels(clip)
     shared = {
         "source_id": source.id,
@@ -57,12 +58,12 @@ def _clip_table(planned: PlannedClip, channels: Audio, settings: BuildSettings) 
         "label_sources": label_sources,
         "tags": [] if source.caption else clip_tags(mono, source.sound.power, source.sound.tags, settings.tagger),
     }
-    rows, plain = [], audio.at_rate(settings.sample_rate)
-    for number, variant in enumerate(variants):
+    rows = {}
+    for number, samples in render_variants(audio, variants, settings):
         still_working()
-        samples = render_variant(audio, variant, settings, plain)
+        variant = variants[number]
         flac = encode(np.broadcast_to(samples, (settings.channels, samples.shape[-1])), settings.sample_rate)
         own = {"variant": number, "duration": samples.shape[-1] / settings.sample_rate, **variant.to_record()}
         own["audio"] = {"bytes": flac, "path": f"{audio_name(source.id, clip.number, number)}.flac"}
-        rows.append(shared | own | analysis.changed(variant.relabel).to_record())
-    return pa.Table.from_pylist(rows, CLIP_SCHEMA)
+        rows[number] = shared | own | analysis.changed(variant.relabel).to_record()
+    return pa.Table.from_pylist([rows[number] for number in sorted(rows)], CLIP_SCHEMA)

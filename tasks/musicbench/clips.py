@@ -20,7 +20,7 @@ from intempo.tasks.storage.dealing import hash_buckets
 
 # Raise when the same inputs would give other labels, other audio or tags, or other captions.
 _LABELS_REVISION = 1
-_AUDIO_REVISION = 2
+_AUDIO_REVISION = 3
 _TEXT_REVISION = 2
 
 SHARD_CLIPS = 64
@@ -87,7 +87,7 @@ def plan_clips(member: Member, clips: list[Clip], settings: BuildSettings) -> li
     source = member.source
     assert source.sound
     sound = (source.signature, source.span, settings.sample_rate, settings.channels > 1 and source.sound.stereo_digest)
-    variants = (settings.seed, settings.stretcher, settings.variants) if member.augmented else None
+    variants = (settings.seed, settings.stretcher, settings.recipe) if member.augmented else None
     tagging = None if source.caption else (settings.tagger, file_tags(source.sound.tags))
     return [
         PlannedClip(member, clip, name, digest(_AUDIO_REVISION, name, clip, sound, variants, tagging))

@@ -25,9 +25,13 @@ def relisten(shard: Path, count: int, recipe: Recipe) -> list[Scores]:
         ]
         for _, group, number in sorted(places)[:count]:
             (row,) = file.read_row_group(group).slice(number, 1).to_pylist()
-            stated, heard = Features.from_record(row), extract_features(decode(row["audio"]["bytes"]), recipe)
-            scored = control_scores(stated, heard)
-            tempo = stated.bpm and 100.0 * (abs((heard.bpm or 0) / stated.bpm - 1) <= TEMPO_TOLERANCE)
-            names = {"beats": "beat_F", "metre": "BM", "key": "CK", "chords": "chord_accuracy"}
-            scores.append({"tempo": tempo} | {name: scored[metric] for name, metric in names.items()})
+            heard = extract_features(decode(row["audio"]["bytes"]), recipe)
+            scores.append(label_scores(Features.from_record(row), heard))
     return scores
+
+
+def label_scores(stated: Features, heard: Features) -> Scores:
+    scored = control_scores(stated, heard)
+    tempo = stated.bpm and 100.0 * (abs((heard.bpm or 0) / stated.bpm - 1) <= TEMPO_TOLERANCE)
+    names = {"beats": "beat_F", "metre": "BM", "key": "CK", "chords": "chord_accuracy"}
+    return {"tempo": tempo} | {name: scored[metric] for name, metric in names.items()}
