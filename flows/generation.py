@@ -13,26 +13,30 @@ from intempo.data_contracts.features import Features
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.generation_parameters import GenerateParameters
+from intempo.data_contracts.sources import Span
 from intempo.flows.prompting import read_lyrics, whole_prompt
-from intempo.flows.sketching import check_output
+from intempo.flows.sketching import check_output, note_limits
+from intempo.model.excerpts import excerpt
 from intempo.model.layout import find_model
-from intempo.model.planning.extent import extent
+from intempo.model.planning.extent import Extent
 from intempo.model.planning.options import Options
-from intempo.model.planning.planner import make_plan
 from intempo.model.predictors.stored import StoredPredictors
 from intempo.tasks.arranging.sketch import sketch_audio
-from intempo.tasks.audio.decoding import read_channels
 from intempo.tasks.audio.encoding import CONTAINERS, encode
+from intempo.tasks.audio.originals import Original
+from intempo.tasks.audio.tags import Tags
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import PieceOutputs
+from intempo.tasks.verification.saved_plans import controls_of
 
 if TYPE_CHECKING:
     from intempo.model.pipeline import MusicPipeline
 
 _MOST_PIECES = 1000
 _SECONDS_IN_A_BATCH = 60
+_JUDGED_MARGIN_SECONDS = 3.0
 
 
 def load_pipeline(folder: Path, device: str) -> "MusicPipeline":
@@ -43,8 +47,9 @@ def load_pipeline(folder: Path, device: str) -> "MusicPipeline":
 
 class _Request(NamedTuple):
     plan: Plan
-    reference: Features | None  # of the audio that is kept, or of the file that lends its controls
-    original: Audio | None  # to continue or repaint
+    reference: Plan | Features | None  # of the audio that is kept, or of the file that lends its controls
+    original: Original | None  # to continue or repaint
+    fresh: Span | None  # the range of it that is new
     lyrics: str | None
     folder: Path  # the model's
 
@@ -64,30 +69,30 @@ def generate_music(
     ]
     for piece in pieces:
         piece.check()
-    request = runner.run("plan", parameters.prompt[:60], _plan, parameters)
+    request = runner.run("plan", parameters.prompt[:60], _plan, runner, parameters, _container(pieces[0].path))
     pipeline = runner.run("load model", parameters.model, load, request.folder, parameters.device)
     return runner.run("generate", parameters.out, list, _write_pieces(runner, pipeline, request, parameters, pieces))
 
 
-def _plan(parameters: GenerateParameters) -> _Request:
-    original = reference = None
-    if parameters.audio or parameters.controls_from:
-        from intempo.tasks.analysis.references import read_original, reference_features
+def _plan(runner: Runner, parameters: GenerateParameters, container: str) -> _Request:
+    prompt, lyrics = whole_prompt(parameters), parameters.lyrics and read_lyrics(parameters.lyrics)
+    options = Options.parse(**parameters.controls, bars=parameters.bars, loop=parameters.loop)
+    if parameters.audio and parameters.controls_from:
+        raise InputError("audio to continue or repaint brings its own controls, so it takes no other file's")
+    original = Original.read(location(parameters.audio), runner.note) if parameters.audio else None
+    extent = Extent(parameters.duration, original.audio.duration if original else None, parameters.repaint)
+    reference: Plan | Features | None = None
+    if original:
+        original.check_fits(container)
+        reference = controls_of(original.path, original.audio, runner.note)
+    elif parameters.controls_from:
+        from intempo.tasks.analysis.references import reference_features  # the extractors are slow to import
 
-        if parameters.audio and parameters.controls_from:
-            raise InputError("audio to continue or repaint brings its own controls, so it takes no other file's")
-        if parameters.audio:
-            original, reference = read_original(location(parameters.audio))
-        elif parameters.controls_from:
-            reference = reference_features(location(parameters.controls_from))
-    duration, fresh = extent(parameters.duration, original.duration if original else None, parameters.repaint)
-    plan = partial(
-        make_plan, whole_prompt(parameters), duration, Options.parse(**parameters.controls), reference, fresh
-    )
-    lyrics = parameters.lyrics and read_lyrics(parameters.lyrics)
-    plan()  # so that a mistake does not wait for a download
+        reference = reference_features(location(parameters.controls_from))
+    extent.plan(prompt, options, reference)  # so that a mistake does not wait for a download
     folder = find_model(local_model(parameters.model))
-    return _Request(plan(StoredPredictors(folder, parameters.device)), reference, original, lyrics, folder)
+    plan = extent.plan(prompt, options, reference, StoredPredictors(folder, parameters.device))
+    return _Request(plan, reference, original, extent.fresh(plan.duration), lyrics, folder)
 
 
 def _write_pieces(
@@ -97,12 +102,23 @@ def _write_pieces(
     parameters: GenerateParameters,
     pieces: list[PieceOutputs],
 ) -> Iterator[dict[str, Any]]:
+    plan, original, container = request.plan, request.original, _container(pieces[0].path)
+    given: dict[str, Any] = {"prompt": parameters.prompt, "chart": parameters.chart, "model": parameters.model}
+    note_limits(runner, plan, container)
+    if original and request.fresh:
+        loss = original.loss_in(container)
+        edit = {"of": parameters.audio, **request.fresh._asdict(), "keeps_samples": not loss}
+        given["edit"] = edit | {"follows": "saved plan" if isinstance(request.reference, Plan) else "what was heard"}
+        if loss:
+            runner.note(f"The samples outside the new range are {loss}; a .wav file would keep them exactly.")
     with closing(_takes(runner, pipeline, request, parameters)) as takes:
         for piece in pieces:
-            take = next(takes) if parameters.best_of == 1 else _best(islice(takes, parameters.best_of), request.plan)
-            record = {"path": str(piece.path), "prompt": parameters.prompt, "model": parameters.model}
-            content = encode(*take.audio, CONTAINERS[piece.path.suffix.lower()])
-            record, written = piece.write(record | take.settings | request.plan.to_record(), content)
+            take = next(takes) if parameters.best_of == 1 else _best(islice(takes, parameters.best_of), request)
+            if original:
+                content = original.encoded(take.audio.samples, container)
+            else:
+                content = Tags.of_plan(plan).written_into(encode(*take.audio, container), container)
+            record, written = piece.write({"path": str(piece.path)} | given | take.settings | plan.to_record(), content)
             written.report(runner.note)
             yield record
 
@@ -111,7 +127,7 @@ def _takes(
     runner: Runner, pipeline: "MusicPipeline", request: _Request, parameters: GenerateParameters
 ) -> Generator[_Take, None, None]:
     """Yield every take of every piece, with seeds that count up."""
-    plan, reference, original, lyrics, _ = request
+    plan, reference, original, _, lyrics, _ = request
     sampling = pipeline.sampling(parameters.sampler, parameters.steps, parameters.guidance)
     strength = pipeline.sketch_strength(plan, parameters.sketch, None if original else reference)
     if parameters.soundfont and not strength:
@@ -119,9 +135,6 @@ def _takes(
     settings: dict[str, Any] = {"negative_prompt": parameters.negative_prompt, **sampling._asdict(), "sketch": strength}
     if lyrics or parameters.language:
         settings |= {"lyrics": lyrics, "language": parameters.language}
-    kept = original.samples if original else None
-    if parameters.audio and pipeline.model.codec.audio_channels > 1:
-        kept = read_channels(location(parameters.audio)).samples
     first_seed = secrets.randbelow(2**31) if parameters.seed is None else parameters.seed
     seeds = range(first_seed, first_seed + parameters.count * parameters.best_of)
     size = max(1, int(_SECONDS_IN_A_BATCH // plan.duration))
@@ -130,10 +143,9 @@ def _takes(
         for batch in batches:
             music = pipeline(
                 [plan] * len(batch),
-                duration=plan.duration,
                 seed=batch,
-                audio=kept,
-                audio_rate=original.rate if original else None,
+                audio=original.audio.samples if original else None,
+                audio_rate=original.audio.rate if original else None,
                 repaint=parameters.repaint,
                 sketcher=partial(sketch_audio, soundfont=optional_location(parameters.soundfont)),
                 **settings,
@@ -145,18 +157,27 @@ def _takes(
                 )
 
 
-def _best(takes: Iterable[_Take], plan: Plan) -> _Take:
+def _best(takes: Iterable[_Take], request: _Request) -> _Take:
     """Return the first of the takes that are heard closest to the plan, with every take's scores."""
     from intempo.tasks.evaluation.closeness import closeness  # the extractors are slow to import
 
+    start, end = request.fresh or (0, request.plan.duration)  # the rest of an edit is the same in every take
+    span = Span(max(0, start - _JUDGED_MARGIN_SECONDS), min(request.plan.duration, end + _JUDGED_MARGIN_SECONDS))
+    planned = excerpt(request.plan, span).features
     scores: list[dict[str, Any]] = []
 
     def score_of(take: _Take) -> float:
-        scores.append({"seed": take.settings["seed"], **closeness(plan.features, *take.audio)})
+        samples, rate = take.audio
+        judged = samples[..., round(span.start * rate) : round(span.end * rate)].astype("float32")
+        scores.append({"seed": take.settings["seed"], **closeness(planned, judged, rate)})
         return scores[-1]["score"]
 
     best = max(takes, key=score_of)
     return best._replace(settings=best.settings | {"takes": scores})
+
+
+def _container(path: Path) -> str:
+    return CONTAINERS[path.suffix.lower()]
 
 
 def _output_paths(parameters: GenerateParameters, out: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from intempo.data_contracts.settings.generation_parameters import SketchParamete
 from intempo.flows.planning import plan_music
 from intempo.tasks.arranging.sketch import sketch_audio, sketch_midi
 from intempo.tasks.audio.encoding import CONTAINERS, encode
+from intempo.tasks.audio.tags import Tags
 from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.outputs import PieceOutputs
@@ -27,9 +28,16 @@ def sketch_music(runner: Runner, parameters: SketchParameters) -> dict[str, Any]
     piece = PieceOutputs(out, overwrite=parameters.overwrite)
     piece.check()
     plan = runner.run("plan", parameters.prompt[:60], plan_music, parameters)
+    note_limits(runner, plan, CONTAINERS.get(out.suffix.lower()))
     seed = secrets.randbelow(2**31) if parameters.seed is None else parameters.seed
     content = runner.run("sketch", out, _content, plan, seed, out.suffix.lower(), soundfont)
-    record = {"path": str(out), "prompt": parameters.prompt, "made_by": "rules", "seed": seed}
+    record = {
+        "path": str(out),
+        "prompt": parameters.prompt,
+        "chart": parameters.chart,
+        "made_by": "rules",
+        "seed": seed,
+    }
     record, written = piece.write(record | {"soundfont": parameters.soundfont, **plan.to_record()}, content)
     written.report(runner.note)
     return record
@@ -44,7 +52,16 @@ def check_output(path: Path, suffixes: list[str], sources: Iterable[str | None])
             raise InputError(f"the output would overwrite {source}; choose another name")
 
 
+def note_limits(runner: Runner, plan: Plan, container: str | None) -> None:
+    """Tell the user where the file will fall short of what was asked."""
+    for warning in plan.warnings:
+        runner.note(warning)
+    if plan.is_loop and container == "MP3":
+        runner.note("MP3 pads both ends, which only some programs take off again; a .wav or .flac file loops in all.")
+
+
 def _content(plan: Plan, seed: int, suffix: str, soundfont: Path | None) -> bytes:
     if suffix in MIDI_SUFFIXES:
         return sketch_midi(plan, seed)
-    return encode(sketch_audio(plan, seed, _RATE, soundfont), _RATE, CONTAINERS[suffix])
+    content = encode(sketch_audio(plan, seed, _RATE, soundfont), _RATE, CONTAINERS[suffix])
+    return Tags.of_plan(plan).written_into(content, CONTAINERS[suffix])

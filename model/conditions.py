@@ -16,6 +16,7 @@ class Condition(NamedTuple):
     plan: Plan
     text: Tensor  # (tokens, width)
     first_frame: int = 0  # where in the plan the latent window starts
+    section_texts: tuple[Tensor, ...] = ()  # one for each of the plan's sections, to read there in place of `text`
 
     def without(self, inputs: Collection[str], empty_text: Tensor) -> "Condition":
         """Return a copy with the named inputs blanked, for dropout in training and for guidance."""
@@ -26,8 +27,13 @@ class Condition(NamedTuple):
             chords=() if "chords" in inputs else features.chords,
             key=None if "key" in inputs else features.key,
         )
-        plan = replace(self.plan, features=features, ramp=None if "loudness" in inputs else self.plan.ramp)
+        plan = replace(self.plan, features=features)
+        if "loudness" in inputs:
+            plan = replace(plan, ramp=None, sections=tuple(replace(each, ramp=None) for each in plan.sections))
         return Condition(plan, empty_text if "text" in inputs else self.text, self.first_frame)
+
+    def in_window(self, first_frame: int, section: int) -> "Condition":
+        return Condition(self.plan, self.section_texts[section] if self.section_texts else self.text, first_frame)
 
 
 def text_batch(conditions: Sequence[Condition]) -> dict[str, Tensor]:

@@ -21,9 +21,9 @@ CONTROL_CHANNELS = _RHYTHM + _HARMONY + _KEY + 1
 def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
     """Return the controls of `count` frames, from frame `first` on, as (count, CONTROL_CHANNELS)."""
     times = (np.arange(first, first + count) + 0.5) / FRAME_RATE
-    gain = np.interp(times, *plan.ramp.corners(plan.ramp_floor, plan.duration)) if plan.ramp else np.ones(count)
-    features = plan.features
-    columns = [_rhythm(features, times), _harmony(features, times), _key(features, count), np.log(gain)[:, None]]
+    within = times % plan.duration if plan.is_loop else times  # a loop's beats and chords come already repeated
+    loudness = sum((np.log(np.interp(within, *curve)) for curve in plan.gain_curves()), np.zeros(count))
+    columns = [_rhythm(plan.features, times), _harmony(plan.features, times), _key(plan, within), loudness[:, None]]
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
@@ -31,15 +31,16 @@ def _rhythm(features: Features, times: Columns) -> Columns:
     if len(features.beats) < 2:
         return np.zeros((len(times), _RHYTHM))
     beats, positions = map(np.array, zip(*features.beats, strict=True))
-    meter = max(features.meter or 1, positions.max())
+    meters = _meters(positions, features.meter or 1)
+    meters = np.r_[meters[0], meters, meters[-1]]
     # The pulse runs on for one beat past each end, and is unknown beyond that.
     beats = np.r_[2 * beats[0] - beats[1], beats, 2 * beats[-1] - beats[-2]]
-    positions = np.r_[positions[0] - 2, positions - 1, positions[-1]] % meter
+    positions = np.r_[positions[0] - 2, positions - 1, positions[-1]] % meters
     index = np.clip(np.searchsorted(beats, times, side="right") - 1, 0, len(beats) - 2)
     period = np.maximum(beats[index + 1] - beats[index], 1e-3)
     phase = (times - beats[index]) / period
     turns = 2 * np.pi * phase[:, None] * _SUBDIVISIONS
-    bar = 2 * np.pi * (positions[index] + phase) / meter
+    bar = 2 * np.pi * (positions[index] + phase) / meters[index]
     has_bars = features.meter is not None
     since = [((phase + 0.5 - part) % 1 - 0.5) * period for part in (0, 0.5)]  # the nearest beat and off-beat
     columns = [
@@ -47,11 +48,19 @@ def _rhythm(features: Features, times: Columns) -> Columns:
         np.cos(turns),
         *(2 * np.exp(-(((seconds[:, None] - _ONSET_DELAYS) / 0.025) ** 2)) for seconds in since),
         has_bars * np.eye(_POSITIONS)[np.minimum(positions[index], _POSITIONS - 1)],
-        has_bars * np.tile(np.eye(_POSITIONS)[min(meter, _POSITIONS) - 1], (len(times), 1)),
+        has_bars * np.eye(_POSITIONS)[np.minimum(meters[index], _POSITIONS) - 1],
         has_bars * np.column_stack([np.sin(bar), np.cos(bar)]),
         np.column_stack([phase, np.log2(0.5 / period), np.ones(len(times))]),
     ]
     return np.hstack(columns) * ((times >= beats[0]) & (times < beats[-1]))[:, None]
+
+
+def _meters(positions: NDArray[np.int64], usual: int) -> NDArray[np.int64]:
+    """Return the length of each beat's bar. The last bar may be cut short, so it is no shorter than the one before."""
+    firsts = np.flatnonzero(np.diff(positions, prepend=positions[0]) <= 0)
+    lengths = np.maximum.reduceat(positions, firsts).clip(min=1)
+    lengths[-1] = max(lengths[-1], lengths[-2] if len(lengths) > 1 else usual)
+    return np.repeat(lengths, np.diff(firsts, append=len(positions)))
 
 
 def _harmony(features: Features, times: Columns) -> Columns:
@@ -65,8 +74,11 @@ def _harmony(features: Features, times: Columns) -> Columns:
     return columns
 
 
-def _key(features: Features, count: int) -> Columns:
-    columns = np.zeros((count, _KEY))
-    if features.key:
-        columns[:, [*features.key.scale, 12 + features.key.tonic]] = 0.5
-    return columns
+def _key(plan: Plan, times: Columns) -> Columns:
+    if not plan.features.key:
+        return np.zeros((len(times), _KEY))
+    keys = [marking.key for marking in plan.markings] or [plan.features.key]
+    rows = np.zeros((len(keys), _KEY))
+    for row, key in zip(rows, keys, strict=True):
+        row[[*key.scale, 12 + key.tonic]] = 0.5
+    return rows[np.searchsorted([marking.time for marking in plan.markings[1:]], times)]

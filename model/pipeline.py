@@ -3,48 +3,37 @@
 import secrets
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from math import ceil, floor
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.model_configs import FRAME_RATE, MODEL_CONFIG_NAME
+from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
 from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.samples import Samples, resampled
-from intempo.data_contracts.sources import Span
-from intempo.model.codecs.base import with_channels
-from intempo.model.conditions import INPUTS, Condition
+from intempo.data_contracts.samples import Audio, Samples
 from intempo.model.denoisers.base import Sampling
 from intempo.model.devices import fast_dtype, fits, pick_device
+from intempo.model.editing import Edit, check_audio
 from intempo.model.layout import TEXTURES_NAME, TRAINED_ON_NAME, find_model
-from intempo.model.planning.extent import extent
+from intempo.model.planning.extent import Extent
 from intempo.model.planning.options import Options
-from intempo.model.planning.planner import make_plan, names_chords
+from intempo.model.planning.planner import names_chords
 from intempo.model.predictors.stored import StoredPredictors, copy_predictors
-from intempo.model.sampling import Known, Sketch, sample
+from intempo.model.rendering import Renderer, Sketcher
 from intempo.model.saving import staged
-from intempo.model.splicing import splice
 from intempo.model.stored import Model, load_model, save_model
 from intempo.model.text_encoder import Lyrics
 
 _MOST_STEPS = 1000
-_MOST_CHANNELS = 8
-
-Sketcher = Callable[[Plan, int, int], Samples]  # plays a plan, given a seed and a sample rate
 
 
 @dataclass(frozen=True)
 class Music:
-    audios: list[Samples]  # each (samples,) if the codec is mono, and (channels, samples) if not
+    audios: list[Samples]  # (samples,) from a mono codec and (channels, samples) from others; an edit keeps its shape
     plans: list[Plan]
     seeds: list[int]
     sampling: Sampling
@@ -114,12 +103,14 @@ class MusicPipeline:
         meter: int | str | None = None,
         chords: str | Sequence[str] | None = None,
         duration: float | None = None,
+        bars: int | None = None,
+        loop: bool = False,
         seed: int | Sequence[int] | None = None,
         count: int = 1,
         negative_prompt: str = "",
         lyrics: str | None = None,
         language: str | None = None,
-        reference: Features | None = None,
+        reference: Features | Plan | None = None,
         audio: Samples | None = None,
         audio_rate: int | None = None,
         repaint: tuple[float, float] | None = None,
@@ -134,8 +125,9 @@ class MusicPipeline:
         """Make `count` pieces for each prompt, with seeds that count up from `seed`. A Plan is taken as it is.
 
         Audio has the shape (samples,) or (channels, samples). Given `audio`, its `repaint` range is made anew, or
-        else it is continued to `duration`, at its rate. `reference` holds features to follow: those of `audio`, or
-        of any other music. Sampling starts from what `sketcher` plays, by default the arranger, at strength `sketch`.
+        else it is continued to `duration`; the result keeps its shape and rate. `reference` is the plan or features
+        to follow: those of `audio`, or of any other music. Sampling starts from what `sketcher` plays, by default the
+        arranger, at strength `sketch`.
         """
         codec, sampling = self.model.codec, self.sampling(sampler, steps, guidance, guided_share)
         if negative_prompt and not self.model.denoiser.takes_guidance:
@@ -144,50 +136,49 @@ class MusicPipeline:
             raise InputError("this model cannot sing; only ACE-Step takes lyrics")
         if language and not lyrics:
             raise InputError("a language is that of the lyrics, and there are none")
-        sung = Lyrics(lyrics, language) if lyrics else None
-        if audio is not None and not (
-            audio.ndim in (1, 2) and audio.size and len(np.atleast_2d(audio)) <= _MOST_CHANNELS
-        ):
-            raise InputError(f"the audio must have the shape (samples,) or (channels, samples), not {audio.shape}")
-        audio_rate = audio_rate or codec.sample_rate
-        duration, fresh = extent(duration, None if audio is None else audio.shape[-1] / audio_rate, repaint)
-        options = Options.parse(bpm, key, meter, chords)
+        if audio is not None:
+            check_audio(audio)
+        original = None if audio is None else Audio(audio, audio_rate or codec.sample_rate)
+        extent = Extent(duration, original.duration if original else None, repaint)
+        options = Options.parse(bpm, key, meter, chords, bars, loop)
         prompts = [prompt] if isinstance(prompt, str | Plan) else prompt
         planned = (
-            each if isinstance(each, Plan) else make_plan(each, duration, options, reference, fresh, self.predictors)
+            each if isinstance(each, Plan) else extent.plan(each, options, reference, self.predictors)
             for each in prompts
         )
         plans = [plan for plan in planned for _ in range(count)]
         seeds = _seeds(seed, len(plans))
-        strengths = [self.sketch_strength(plan, sketch, None if fresh else reference) for plan in plans]
+        strengths = [self.sketch_strength(plan, sketch, None if original else reference) for plan in plans]
 
-        original, gain = (None, 1.0) if audio is None else codec.prepared(audio, audio_rate)
+        sung = Lyrics(lyrics, language) if lyrics else None
+        renderer = Renderer(self.model, sampling, negative_prompt, sung, sketcher or _arranger, on_step)
         made: dict[int, Samples] = {}
-        kinds = [(strength, plan.duration) for strength, plan in zip(strengths, plans, strict=True)]
-        for kind in dict.fromkeys(kinds):  # a batch has one first step and one length
-            strength, places = kind[0], [place for place, each in enumerate(kinds) if each == kind]
+        kinds = [
+            (strength, plan.duration, plan.is_loop, *(section.start for section in plan.sections))
+            for strength, plan in zip(strengths, plans, strict=True)
+        ]
+        for kind in dict.fromkeys(kinds):  # a batch has one first step and one canvas
+            places = [place for place, each in enumerate(kinds) if each == kind]
+            fresh = extent.fresh(plans[places[0]].duration)
             batch = [plans[place] for place in places], [seeds[place] for place in places]
-            with torch.no_grad():
-                start = Sketch(self._sketches(*batch, sketcher or _arranger), strength) if strength else None
-                waves = self._generate(*batch, sung, negative_prompt, sampling, start, original, fresh, on_step)
-            made.update(zip(places, waves.numpy(), strict=True))
-        audios = [made[place][..., : round(plan.duration * codec.sample_rate)] for place, plan in enumerate(plans)]
-        if audio is not None and fresh:
-            kept = with_channels(audio, codec.audio_channels)
-            news = (resampled(new / gain, codec.sample_rate, audio_rate) for new in audios)
-            return Music(
-                [splice(kept, new, fresh, audio_rate) for new in news], plans, seeds, sampling, audio_rate, strengths
-            )
-        return Music([*map(codec.mastered, audios)], plans, seeds, sampling, codec.sample_rate, strengths)
+            edit = Edit(original, fresh) if original and fresh else None
+            made.update(zip(places, renderer.render(*batch, strengths[places[0]], edit), strict=True))
+        audios = [made[place] for place in range(len(plans))]
+        return Music(audios, plans, seeds, sampling, original.rate if original else codec.sample_rate, strengths)
 
-    def sketch_strength(self, plan: Plan, given: float | None = None, reference: Features | None = None) -> float:
+    def sketch_strength(
+        self, plan: Plan, given: float | None = None, reference: Features | Plan | None = None
+    ) -> float:
         """Return the given strength, or else the model's own for this plan and any music that lent it controls."""
         if given is not None:
             if not 0 <= given <= 1:
                 raise InputError(f"a sketch's strength must be from 0 to 1, not {given:g}")
             return given
         denoiser = self.model.denoiser
-        is_wanted = denoiser.has_controls or (reference and reference.chords) or names_chords(plan.text)
+        lent = reference.features if isinstance(reference, Plan) else reference
+        # Without controls, only the sketch can put a loop's or a section's bar lines in their places.
+        needs_bars = plan.is_loop or plan.sections or (lent and lent.chords) or names_chords(plan.text)
+        is_wanted = denoiser.has_controls or needs_bars
         return denoiser.sketch_strength if is_wanted else 0.0
 
     def sampling(
@@ -204,60 +195,6 @@ class MusicPipeline:
         if chosen.guidance != 1 and not self.model.denoiser.takes_guidance:
             raise InputError("a turbo model has its guidance built in, so it takes no other")
         return chosen
-
-    def _encoded(self, wave: Tensor, frames: int) -> Tensor:
-        """Return a wave's latents as the denoiser takes them, padded or cut to `frames`."""
-        denoiser = self.model.denoiser
-        latents = (self.model.codec.encode(wave[None].to(denoiser.mean.device)) - denoiser.mean) / denoiser.deviation
-        return functional.pad(latents, (0, frames - latents.shape[-1]))
-
-    def _frames(self, plans: list[Plan]) -> tuple[int, int]:
-        """Return how many frames the longest plan fills, and how many are denoised."""
-        denoiser, needed = self.model.denoiser, ceil(max(plan.duration for plan in plans) * FRAME_RATE)
-        return needed, max(needed, denoiser.window_frames if denoiser.needs_whole_windows else 0)
-
-    def _sketches(self, plans: list[Plan], seeds: list[int], sketcher: Sketcher) -> Tensor:
-        codec, (_, frames) = self.model.codec, self._frames(plans)
-        played = (sketcher(plan, seed, codec.sample_rate) for plan, seed in zip(plans, seeds, strict=True))
-        return torch.cat([self._encoded(codec.prepared(each, codec.sample_rate)[0], frames) for each in played])
-
-    def _generate(
-        self,
-        plans: list[Plan],
-        seeds: list[int],
-        lyrics: Lyrics | None,
-        negative_prompt: str,
-        sampling: Sampling,
-        sketch: Sketch | None,
-        original: Tensor | None,
-        fresh: Span | None,
-        on_step: Callable[[], object],
-    ) -> Tensor:
-        denoiser, codec = self.model.denoiser, self.model.codec
-        device, (needed, frames) = denoiser.mean.device, self._frames(plans)
-        embed = cache(self.model.text_encoder.embed)
-        script = partial(self.model.text_encoder.script, lyrics=lyrics, keeps_audio=original is not None)
-        conditions = [Condition(plan, embed(script(plan))) for plan in plans]
-        negatives = [
-            each.without(INPUTS, embed(negative_prompt and script(replace(each.plan, text=negative_prompt))))
-            for each in conditions
-        ]
-        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-        noise = torch.stack([torch.randn(frames, codec.channels, generator=each).T for each in generators]).to(device)
-        known = None
-        if original is not None and fresh:
-            numbers = torch.arange(frames, device=device)
-            # The frames at the seam also heard what lay beyond it.
-            is_new = (numbers >= floor(fresh.start * FRAME_RATE) - 2) & (numbers < ceil(fresh.end * FRAME_RATE) + 1)
-            is_heard = numbers < original.shape[-1] // codec.frame_samples
-            known = Known(self._encoded(original, frames), is_heard & ~is_new)
-        latents = sample(denoiser, noise, conditions, negatives, sampling, generators, known, on_step, sketch)
-        latents = latents * denoiser.deviation.float() + denoiser.mean.float()
-        if self.model.textures and not known:  # kept audio has a texture of its own
-            for piece, plan in zip(latents, plans, strict=True):
-                own = piece[:, : ceil(plan.duration * FRAME_RATE)]
-                own.copy_(self.model.textures.impose(own))
-        return torch.cat([codec.decode(each[None, :, :needed]).cpu() for each in latents])
 
 
 def _arranger(plan: Plan, seed: int, rate: int) -> Samples:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from math import ceil
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from intempo.model.canvas import Canvas
 from intempo.model.conditions import Condition
-from intempo.model.denoisers.base import Denoiser, Inputs, Sampling, Solver
-from intempo.model.windows import blend, window_starts
+from intempo.model.denoisers.base import Denoiser, Guide, Inputs, Sampling, Solver
+from intempo.model.windows import edge_fade
 
 
 class Known(NamedTuple):
@@ -26,6 +28,15 @@ class Sketch(NamedTuple):
     strength: float
 
 
+class _View(NamedTuple):
+    """One window of the canvas, ready for the denoiser."""
+
+    latents: Tensor  # the place of each of its frames among the latents
+    weights: Tensor
+    inputs: Inputs
+    guide: Guide
+
+
 @torch.no_grad()
 def sample(
     denoiser: Denoiser,
@@ -37,29 +48,27 @@ def sample(
     known: Known | None = None,
     on_step: Callable[[], object] = lambda: None,
     sketch: Sketch | None = None,
+    canvas: Canvas | None = None,
 ) -> Tensor:
     """Denoise into latents. Overlapping windows are blended at every step, so long music has no seams."""
-    frames = noise.shape[-1]
-    size = min(frames, denoiser.window_frames)
-    windows = {
-        start: _window_inputs(denoiser, negatives, conditions, start, size, noise.device)
-        for start in window_starts(frames, size, size // 4)
-    }
-    if known:  # a denoiser that was trained to repaint also reads what is kept
-        for start, inputs in windows.items():
-            part = slice(start, start + size)
-            inputs |= {"kept": known.latents[..., part], "is_kept": known.mask[None, None, part]}
-    guides = {start: denoiser.guide(sampling.guidance) for start in windows}
+    canvas = canvas or Canvas(*[range(noise.shape[-1])] * 2)
+    views = list(_views(denoiser, canvas, conditions, negatives, sampling.guidance, known, noise.device))
+    weights = noise.new_zeros(noise.shape[-1])
+    for view in views:
+        weights.index_add_(0, view.latents, view.weights)
     solver = denoiser.solver(sampling.sampler, sampling.steps)
     guided_steps = 0 if sampling.guidance == 1 else ceil(sampling.steps * sampling.guided_share)
     dtype, batch = next(denoiser.parameters()).dtype, len(noise)
 
-    def predictions(latents: Tensor, timestep: Tensor, guided: bool) -> Iterator[tuple[int, Tensor]]:
-        for start, inputs in windows.items():
-            window = latents[..., start : start + size].to(dtype).repeat(1 + guided, 1, 1)
-            inputs = {name: value[-len(window) :] for name, value in inputs.items()}
+    def prediction(latents: Tensor, timestep: Tensor, guided: bool) -> Tensor:
+        total = torch.zeros_like(noise)
+        for view in views:
+            window = latents[..., view.latents].to(dtype).repeat(1 + guided, 1, 1)
+            inputs = {name: value[-len(window) :] for name, value in view.inputs.items()}
             predicted = denoiser(window, timestep.expand(len(window)).to(window.device), inputs).float()
-            yield start, guides[start](predicted[:batch], predicted[batch:]) if guided else predicted
+            predicted = view.guide(predicted[:batch], predicted[batch:]) if guided else predicted
+            total.index_add_(2, view.latents, predicted * view.weights)
+        return total / weights
 
     skipped = sum(_signal_share(solver, each) < sketch.strength - 1e-4 for each in solver.timesteps) if sketch else 0
     latents = sketch.latents if sketch else noise
@@ -74,8 +83,7 @@ def sample(
             latents = started
         if known:
             latents = torch.where(known.mask, solver.noised(known.latents, noise, timestep), latents)
-        predicted = blend(predictions(latents, timestep, step < guided_steps), frames)
-        latents = solver.step(predicted, timestep, latents, generators)
+        latents = solver.step(prediction(latents, timestep, step < guided_steps), timestep, latents, generators)
         on_step()
     return torch.where(known.mask, known.latents, latents) if known else latents
 
@@ -86,15 +94,26 @@ def _signal_share(solver: Solver, timestep: Tensor) -> float:
     return float(solver.noised(one, zero, timestep) / solver.noised(one, one, timestep))
 
 
-def _window_inputs(
+def _views(
     denoiser: Denoiser,
-    negatives: list[Condition],
+    canvas: Canvas,
     conditions: list[Condition],
-    start: int,
-    size: int,
+    negatives: list[Condition],
+    guidance: float,
+    known: Known | None,
     device: torch.device,
-) -> Inputs:
-    placed = [condition._replace(first_frame=start) for condition in (*negatives, *conditions)]
-    for condition in placed:
-        denoiser.check(condition, size)
-    return {name: value.to(device) for name, value in denoiser.collate(placed, size).items()}
+) -> Iterator[_View]:
+    # Sections that read the same texts can share windows. The pipeline embeds each text once, so they are one object.
+    texts = [tuple(map(id, each)) for each in zip(*(each.section_texts for each in conditions), strict=True)] or [()]
+    sections = np.array([*map(texts.index, texts)])[canvas.sections_of(conditions[0].plan, canvas.denoised)]
+    for start, section, decides in canvas.windows(sections, denoiser.window_frames, denoiser.needs_whole_windows):
+        frames = canvas.denoised[start : start + len(decides)]
+        placed = [each.in_window(frames.start, section) for each in (*negatives, *conditions)]
+        for condition in placed:
+            denoiser.check(condition, len(frames))
+        inputs = {name: value.to(device) for name, value in denoiser.collate(placed, len(frames)).items()}
+        latents = torch.from_numpy(canvas.latents_of(frames)).to(device)
+        if known:  # a denoiser that was trained to repaint also reads what is kept
+            inputs |= {"kept": known.latents[..., latents], "is_kept": known.mask[None, None, latents]}
+        weights = edge_fade(len(frames)) * torch.from_numpy(decides)
+        yield _View(latents, weights.to(device), inputs, denoiser.guide(guidance))

@@ -129,7 +129,7 @@ def test_repainting_tells_the_transformer_what_stock_does(pipeline):
     torch.testing.assert_close(source, torch.where(is_new > 0, denoiser.silence[0, :50], kept))
 
 
-@pytest.mark.parametrize(("options", "fresh"), [({"repaint": (1, 2)}, (1, 2)), ({"duration": 4}, (2.95, 4))])
+@pytest.mark.parametrize(("options", "fresh"), [({"repaint": (1, 2)}, (1, 2)), ({"duration": 4}, (3, 4))])
 def test_a_stereo_file_keeps_its_own_samples_outside_the_new_range(turbo, tmp_path, options, fresh):
     soundfile.write(tmp_path / "in.wav", np.random.default_rng(0).uniform(-0.3, 0.3, (3 * 44_100, 2)), 44_100)
     api.generate("Pop. Am F", turbo, tmp_path / "out.flac", audio=tmp_path / "in.wav", **options)

@@ -120,21 +120,6 @@ def test_a_count_makes_numbered_files(model, tmp_path):
     assert read_audio(tmp_path / "take-2.MP3").duration == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("options", "fresh", "length"), [({"repaint": (3, 6)}, (3, 6), 10), ({"duration": 14}, (9.95, 14), 14)]
-)
-def test_audio_outside_the_new_range_is_kept_at_its_own_rate(model, corpus, tmp_path, options, fresh, length):
-    source = corpus / "audio/starter-00000.flac"
-    api.generate("Pop", model, tmp_path / "out.flac", audio=source, seed=0, **options)
-    (original, rate), result = read_audio(source), read_audio(tmp_path / "out.flac")
-    start, end = (round(time * rate) for time in fresh)
-    assert (result.rate, result.duration) == (rate, length)
-    np.testing.assert_array_equal(result.samples[:start], original[:start])
-    np.testing.assert_array_equal(result.samples[end:], original[end:])
-    assert 0.2 < result.samples[start:end].std() / original.std() < 3
-    assert np.abs(result.samples[start:][:2000] - original[start:][:2000]).max() > 0
-
-
 def test_the_source_is_never_overwritten(model, corpus, tmp_path):
     source = shutil.copy(corpus / "audio/starter-00000.flac", tmp_path)
     with pytest.raises(InputError, match="would overwrite"):

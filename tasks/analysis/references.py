@@ -1,4 +1,4 @@
-"""Music that a request points to: a file that lends its controls, or audio to continue or repaint."""
+"""The controls that a MIDI or audio file lends to a request."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.plan import MAX_SECONDS
-from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.analysis.midi import midi_features
@@ -22,10 +21,3 @@ def reference_features(path: Path) -> Features:
     if not features.beats and not features.chords:
         raise InputError(f"no beats or chords were heard in {path}")
     return features
-
-
-def read_original(path: Path) -> tuple[Audio, Features]:
-    audio = read_audio(path, Span(0, MAX_SECONDS + 1))
-    if audio.duration > MAX_SECONDS:
-        raise InputError(f"{path} is over {MAX_SECONDS:g} s long; cut out the part to work on")
-    return audio, extract_features(audio, "default")
