@@ -21,7 +21,7 @@ EDITION_SCHEMA = pa.schema(
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class Edition:
     """One form in which a recording has been seen: the original, a conversion, an excerpt."""
 

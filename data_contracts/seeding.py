@@ -4,9 +4,11 @@ import hashlib
 import json
 from random import Random
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()[:32]
 
 
 def rng_for(seed: int, name: str, stage: str) -> Random:

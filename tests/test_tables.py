@@ -304,3 +304,17 @@ def test_a_caption_of_several_lines_is_one_row(tmp_path_factory, prose, file, co
 def test_a_span_that_fits_its_file_is_cut(corpus, span, kept):
     source = Source("a", 1, "a", "Music", Span(*span), path=corpus / "audio/starter-00000.flac")
     assert probe(BuildSettings(), source)["span"] == kept
+
+
+def test_a_column_that_starts_late_in_a_long_table_lines_up_with_its_rows(tmp_path):
+    records = [{"file": f"{n}.wav", "caption": "Music"} | ({"bpm": 90} if n == 1200 else {}) for n in range(1500)]
+    (tmp_path / "t.json").write_text(json.dumps(records))
+    sources, _ = read_sources(tmp_path / "t.json")
+    assert [source.file for source in sources if source.labels.features.bpm] == ["1200.wav"]
+
+
+def test_a_byte_that_is_not_utf8_is_placed_in_the_whole_file(tmp_path):
+    good = b"file,caption\n" + b"a.wav,Music\n" * 5000
+    (tmp_path / "t.csv").write_bytes(good + b"\xe9.wav,Music\n")
+    with pytest.raises(InputError, match=f"byte {len(good)}"):
+        read_sources(tmp_path / "t.csv")

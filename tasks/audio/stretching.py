@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from pylibrb import Option, RubberBandStretcher
 
 from intempo.data_contracts.augmentation import Augmentation
 from intempo.data_contracts.errors import InputError
@@ -13,7 +12,6 @@ from intempo.data_contracts.settings.build import BuildSettings
 
 Stretcher = Callable[[Samples, int, float], Samples]  # of channels, their rate, and what multiplies their length
 
-_R2_OFFLINE = Option.PROCESS_OFFLINE | Option.ENGINE_FASTER | Option.THREADING_NEVER | Option.CHANNELS_TOGETHER
 _CHUNK = 1024
 _DITHER = np.random.default_rng(0).normal(0, 3e-6, 1 << 14).astype(np.float32)  # under 16-bit rounding
 
@@ -24,9 +22,12 @@ def check_stretcher(settings: BuildSettings) -> None:
 
 
 def rubber_band(channels: Samples, rate: int, stretch: float) -> Samples:
+    from pylibrb import Option, RubberBandStretcher  # as globals, they are reported as leaks when Python exits
+
+    options = Option.PROCESS_OFFLINE | Option.ENGINE_FASTER | Option.THREADING_NEVER | Option.CHANNELS_TOGETHER
     # With no noise floor at all, as in synthesised audio, Rubber Band hears onsets in steady notes.
     channels = channels + np.resize(_DITHER, channels.shape[1])
-    stretcher = RubberBandStretcher(rate, len(channels), _R2_OFFLINE, initial_time_ratio=stretch)
+    stretcher = RubberBandStretcher(rate, len(channels), options, initial_time_ratio=stretch)
     stretcher.set_expected_input_duration(channels.shape[1])
     chunks = [channels[:, start : start + _CHUNK].copy() for start in range(0, channels.shape[1], _CHUNK)]
     for chunk in chunks:

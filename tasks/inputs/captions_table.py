@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import (
     CREDITS,
     MAX_CAPTION_CHARACTERS,
-    NO_LABELS,
     OwnerLabels,
     Rejection,
     Source,
@@ -22,7 +23,7 @@ from intempo.data_contracts.sources import (
     Split,
 )
 from intempo.tasks.inputs.label_values import BLANKS, READERS
-from intempo.tasks.inputs.table import Row, read_table
+from intempo.tasks.inputs.table import read_columns
 
 FILE_COLUMN = (
     *("file", "file_name", "path", "audio", "file_path", "audio_path", "audio_file", "audio_filename"),
@@ -56,6 +57,7 @@ _SPLITS: dict[Split, str] = {
     "validation": "val|valid|validation|dev",
     "test": "test(?:ing)?|eval",
 }
+_MODES = {"1": "major", "0": "minor"}
 _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -64,62 +66,89 @@ def read_sources(
 ) -> tuple[list[Source], list[Rejection]]:
     """Make every row a source with its own id, or a rejection. The columns that are not used are added to `unused`."""
     unused = [] if unused is None else unused
+    columns = {name: names for name, names in _COLUMNS.items() if takes_labels or name not in _NOT_IN_THE_PAPER}
+    required = [tuple(filter(columns.get, ("caption", *READERS, *CREDITS, "group", "split"))), ("file", "id")]
+    rows = list(_as_sources(path, *read_columns(path, columns, required, unused), unused))
     sources: list[Source] = []
     rejections: list[Rejection] = []
     first_rows: dict[tuple[str, Span | None, str], int] = {}
-    columns = {name: names for name, names in _COLUMNS.items() if takes_labels or name not in _NOT_IN_THE_PAPER}
-    rows = read_table(
-        path,
-        columns,
-        [tuple(filter(columns.get, ("caption", *READERS, *CREDITS, "group", "split"))), ("file", "id")],
-        unused,
-    )
-    for _, cells in rows:
-        if re.fullmatch(NOTE_PATTERN, cells.get("key", "")) and (mode := cells.get("mode", "")).lower() not in BLANKS:
-            cells["key"] += " " + ({"1": "major", "0": "minor"}.get(mode) or mode)
-    values = {name: _column(rows, name, read, path, unused) for name, read in (READERS | {"split": _split}).items()}
-    _check_decimal_marks(rows, path)
-    for row, cells in rows:
-        file = relative_name(cells.get("file") or cells.get("id", ""))
-        given = {name: column[row] for name, column in values.items() if row in column}
-        split, progression = given.pop("split", None), given.pop("chords", ())
-        source = Source(
-            id=cells.get("id") or file,
-            row=row,
-            file=file,
-            caption="" if cells.get("caption", "").lower() in BLANKS else plain_text(cells["caption"]),
-            labels=OwnerLabels(Features(**given), progression) if given or progression else NO_LABELS,
-            credits={name: cells[name] for name in CREDITS if cells.get(name, "").lower() not in BLANKS},
-            group="" if cells.get("group", "").lower() in BLANKS else cells["group"],
-            split=split,
-            span=_span(cells, f"{path}, row {row}"),
-            signature=file,  # until its audio is decoded
-            is_audioset_eval=_TRUTH.get(cells.get("is_audioset_eval", "").lower()),
-        )
-        first_row = first_rows.setdefault((file, source.span, source.caption), row)
+    uses = Counter(source.file for source in rows)
+    for source in rows:
+        file, row = source.file, source.row
         if not file:
             rejections.append(source.rejected("missing", "the row names no file"))
         elif len(source.caption) > MAX_CAPTION_CHARACTERS:
             rejections.append(source.rejected("long_caption", f"over {MAX_CAPTION_CHARACTERS:,} characters"))
-        elif first_row != row:
+        elif uses[file] > 1 and (first_row := first_rows.setdefault((file, source.span, source.caption), row)) != row:
             rejections.append(source.rejected("duplicate_row", f"the same file and caption as row {first_row}"))
         else:
             sources.append(source)
     return _with_unique_ids(sources), rejections
 
 
-def _column(rows: list[Row], name: str, read: Callable[[str], Any], path: Path, unused: list[str]) -> dict[int, Any]:
-    """Return a column's values by row. One that is mostly filled, but never readable, holds something else."""
-    values, faults = {}, []
-    for row, cells in rows:
-        if (cell := cells.get(name, "")).lower() not in BLANKS:
-            try:
-                values[row] = read(cell)
-            except InputError as error:
-                faults.append(f"{path}, row {row}: {error}")
-    if faults and (values or name == "split" or 2 * len(faults) <= len(rows)):
-        raise InputError(faults[0])
-    unused += [f"{name} ({fault.partition(', row ')[2].partition(': ')[2]})" for fault in faults[:1]]
+def _as_sources(path: Path, rows: list[int], cells: dict[str, list[str]], unused: list[str]) -> Iterator[Source]:
+    """Yield a source for each row. A table may be long, so equal cells are read once, and share their value."""
+    empty = [""] * len(rows)
+
+    def filled(name: str) -> list[str]:
+        return ["" if cell.lower() in BLANKS else cell for cell in cells[name]] if name in cells else empty
+
+    given = {name: filled(name) for name in (*READERS, "split")}
+    if "mode" in cells:
+        given["key"] = [*map(cache(_with_mode), given["key"], filled("mode"))]
+    values = {
+        name: _values(rows, given[name], name, read, path, unused)
+        for name, read in (READERS | {"split": _split}).items()
+    }
+
+    @cache
+    def labels(*texts: str) -> OwnerLabels:
+        stated = {name: values[name].get(text) for name, text in zip(READERS, texts, strict=True)}
+        progression = stated.pop("chords") or ()
+        return OwnerLabels(Features(**stated), progression)
+
+    credited = {name: filled(name) for name in CREDITS if name in cells}
+    credits = (
+        {name: column[index] for name, column in credited.items() if column[index]} for index in range(len(rows))
+    )
+    names = cells.get("id", empty)
+    files = [relative_name(file or name) for file, name in zip(cells.get("file", empty), names, strict=True)]
+    fields = zip(
+        (name or file for name, file in zip(names, files, strict=True)),
+        rows,
+        files,
+        map(plain_text, filled("caption")),
+        _spans(rows, filled("start"), filled("end"), path),
+        map(_TRUTH.get, map(str.lower, cells.get("is_audioset_eval", empty))),
+        map(labels, *(given[name] for name in READERS)),
+        credits if credited else repeat({}, len(rows)),
+        filled("group"),
+        map(values["split"].get, given["split"]),
+        strict=True,
+    )
+    # The file stands for the signature until the audio is decoded.
+    return (Source(*each, signature=file) for each, file in zip(fields, files, strict=True))
+
+
+def _with_mode(key: str, mode: str) -> str:
+    return f"{key} {_MODES.get(mode, mode)}" if mode and re.fullmatch(NOTE_PATTERN, key) else key
+
+
+def _values(
+    rows: list[int], cells: list[str], name: str, read: Callable[[str], Any], path: Path, unused: list[str]
+) -> dict[str, Any]:
+    """Return the value of each text. A column that is mostly filled, but never readable, holds something else."""
+    values, faults = {}, {}
+    for cell in dict.fromkeys(filter(None, cells)):
+        try:
+            values[cell] = read(cell)
+        except InputError as error:
+            faults[cell] = str(error)
+    if faults:
+        cell, fault = next(iter(faults.items()))
+        if values or name == "split" or 2 * sum(map(bool, cells)) <= len(rows):
+            raise InputError(f"{path}, row {rows[cells.index(cell)]}: {fault}")
+        unused.append(f"{name} ({fault})")
     return values
 
 
@@ -135,33 +164,38 @@ def relative_name(cell: str) -> str:
 
 
 def plain_text(cell: str) -> str:
+    if cell.isprintable() and "  " not in cell:
+        return cell.strip()
     return " ".join(_UNPRINTABLE.sub(" ", cell).split())
 
 
-def _check_decimal_marks(rows: list[Row], path: Path) -> None:
-    times = [(row, cells.get(name, "")) for row, cells in rows for name in ("start", "end")]
-    if any("," in time for _, time in times):
-        for row, time in times:
-            if re.fullmatch(r"\d{1,3}\.\d{3}", time):
-                raise InputError(f"{path}, row {row}: among decimal commas, {time} is ambiguous; leave out the point")
+def _spans(rows: list[int], starts: list[str], ends: list[str], path: Path) -> Iterator[Span | None]:
+    has_commas, read = any("," in time for time in {*starts, *ends}), cache(_span)
+    for row, start, end in zip(rows, starts, ends, strict=True):
+        try:
+            yield read(start, end, has_commas)
+        except InputError as error:
+            raise InputError(f"{path}, row {row}: {error}") from None
 
 
-def _span(cells: dict[str, str], where: str) -> Span | None:
-    start, end = (None if cells.get(name, "").lower() in BLANKS else cells[name] for name in ("start", "end"))
+def _span(start: str, end: str, has_commas: bool) -> Span | None:
+    for time in (start, end) if has_commas else ():
+        if re.fullmatch(r"\d{1,3}\.\d{3}", time):
+            raise InputError(f"among decimal commas, {time} is ambiguous; leave out the point")
     if not start and not end:
         return None
     if not start or not end:
-        raise InputError(f"{where}: a span needs both a start and an end time")
-    span = Span(_seconds(start, where), _seconds(end, where))
+        raise InputError("a span needs both a start and an end time")
+    span = Span(_seconds(start), _seconds(end))
     if span.end <= span.start:
-        raise InputError(f"{where}: the end, {end}, is not after the start, {start}")
+        raise InputError(f"the end, {end}, is not after the start, {start}")
     return span
 
 
-def _seconds(text: str, where: str) -> float:
+def _seconds(text: str) -> float:
     match = _TIME.fullmatch(text)
     if not match:
-        raise InputError(f"{where}: {text!r} is not a time; write seconds, such as 90.5, or 1:30.5")
+        raise InputError(f"{text!r} is not a time; write seconds, such as 90.5, or 1:30.5")
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
     return hours * 3600 + minutes * 60 + seconds
 

@@ -5,9 +5,9 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import time, timedelta
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,58 +20,84 @@ Row = tuple[int, dict[str, Any]]  # its line or record number, and its cells
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # rows
 _MAX_BYTES = 2 << 30
+_ROWS_AT_ONCE = 500  # few enough that the garbage collector seldom sees one twice
 
 
 def read_table(
     path: Path, columns: Columns, required: Collection[tuple[str, ...]], unused: list[str] | None = None
 ) -> list[Row]:
-    """Return the non-empty rows, as text under our column names. Each of `required` lists alternatives.
+    """Return the rows of `read_columns`."""
+    numbers, cells = read_columns(path, columns, required, unused)
+    return [(number, {name: column[index] for name, column in cells.items()}) for index, number in enumerate(numbers)]
 
-    The names of the other columns are added to `unused`.
+
+def read_columns(
+    path: Path, columns: Columns, required: Collection[tuple[str, ...]], unused: list[str] | None = None
+) -> tuple[list[int], dict[str, list[str]]]:
+    """Return the numbers of the non-empty rows, and their text under our column names.
+
+    Each of `required` lists alternatives. The names of the other columns are added to `unused`.
     """
 
     def lacking(header: Collection[str]) -> list[tuple[str, ...]]:
         found = _match_columns(header, columns)
         return [names for names in required if not found.keys() & set(names)]
 
-    records = read_records(path, lambda header: len(lacking(header)))
-    if not records:
+    records = _records(path, lambda header: len(lacking(header)))
+    numbers: list[int] = []
+    header: dict[str, None] = {}
+    cells: dict[str, list[Any]] = {}
+    while some := list(islice(records, _ROWS_AT_ONCE)):
+        for name in dict.fromkeys(chain.from_iterable(record for _, record in some)):
+            if name not in header and _match_columns([name], columns):
+                cells[name] = [None] * len(numbers)
+            header[name] = None
+        for name, column in cells.items():
+            column += [record.get(name) for _, record in some]
+        numbers += [number for number, _ in some]
+    if not numbers:
         raise InputError(f"{path} has no rows")
-    header = list(dict.fromkeys(name for _, record in records for name in record))
     if missing := lacking(header):
         accepted = ", ".join(synonym for name in missing[0] for synonym in columns[name][:4])
         raise InputError(f"{path} has no {missing[0][0]} column ({accepted}); it has: {', '.join(header)[:200]}")
     found = _match_columns(header, columns)
     if unused is not None:
         unused += [name for name in header if name and name not in found.values()]
-    return [
-        (number, {name: _text(record.get(theirs), path, number, theirs) for name, theirs in found.items()})
-        for number, record in records
-    ]
+    return numbers, {
+        name: [_text(cell, path, number, theirs) for number, cell in zip(numbers, cells[theirs], strict=True)]
+        for name, theirs in found.items()
+    }
 
 
-def read_records(path: Path, header_faults: Callable[[list[str]], int] = len) -> list[Row]:
-    """Return rows under the file's own column names. A CSV's header is the early row with the fewest faults."""
+def read_records(path: Path) -> list[Row]:
+    """Return rows under the file's own column names."""
+    return list(_records(path, len))
+
+
+def _records(path: Path, header_faults: Callable[[list[str]], int]) -> Iterator[Row]:
+    """Yield rows under the file's own column names. A CSV's header is the early row with the fewest faults."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is over {_MAX_BYTES >> 30} GB, too large for a table")
         suffix = path.suffix.lower()
         if suffix in (".parquet", ".pq"):
-            return list(enumerate(open_parquet(path).read().to_pylist(), 1))
-        if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            return list(_workbook_records(path, header_faults))
-        if suffix == ".numbers":
+            batches = open_parquet(path).read().to_batches(_ROWS_AT_ONCE)
+            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
+        elif suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            yield from _workbook_records(path, header_faults)
+        elif suffix == ".numbers":
             raise InputError(f"{path} is a Numbers document; export it as CSV or Excel")
-        text = path.read_text(encoding="utf-8-sig")
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            yield from _json_records(path.read_text(encoding="utf-8-sig"), path)
+        else:
+            yield from _csv_records(path.read_bytes(), path, header_faults)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+        byte = path.read_bytes().find(error.object) + error.start  # the error counts from the start of a block
+        raise InputError(f"{path} is not UTF-8 text (byte {byte}); save it as UTF-8") from None
     except DamagedParquetError:
         raise InputError(f"{path} is not a readable Parquet file") from None
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        return list(_json_records(text, path))
-    return list(_csv_records(text, path, header_faults))
 
 
 def _match_columns(header: Collection[str], columns: Columns) -> dict[str, str]:
@@ -89,6 +115,8 @@ def _plain(name: str) -> str:
 
 
 def _text(cell: object, path: Path, number: int, column: str) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, list) and "chord" in column.lower():
         cell = " ".join(map(str, cell))
     if isinstance(cell, list | dict | bytes):
@@ -155,42 +183,54 @@ def _workbook_records(path: Path, header_faults: Callable[[list[str]], int]) -> 
                 yield line, dict(zip(header, cells, strict=True))
 
 
-def _csv_records(text: str, path: Path, header_faults: Callable[[list[str]], int]) -> Iterator[Row]:
-    def reader(separator: str, strict: bool) -> Any:
-        return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+def _csv_records(content: bytes, path: Path, header_faults: Callable[[list[str]], int]) -> Iterator[Row]:
+    lines: list[str] = []  # those read since it was cleared
+
+    def text() -> Iterable[str]:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
+
+    def remembered() -> Iterator[str]:
+        for line in text():
+            lines.append(line)
+            yield line
+
+    def reader(text: Iterable[str], separator: str, strict: bool) -> Any:
+        return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
 
     csv.field_size_limit(_MAX_BYTES - 1)
     candidates = [
         (header_faults(row), index, -len(row), separator)
         for separator in _SEPARATORS
-        for index, row in enumerate(islice(reader(separator, strict=False), _HEADER_WITHIN))
+        for index, row in enumerate(islice(reader(text(), separator, strict=False), _HEADER_WITHIN))
         if any(cell.strip() for cell in row)
     ]
     if not candidates:
         return
     _, skipped, _, separator = min(candidates)
     # Tab-separated text is mostly written without quoting, so a quotation mark there is only text.
-    rows = reader(separator, strict=separator != "\t")
-    if separator == "\t" and not _quotes_are_well_formed(reader(separator, strict=True)):
-        rows = csv.reader(io.StringIO(text), delimiter=separator, quoting=csv.QUOTE_NONE)
-    line, lines = 1, text.split("\n")
+    rows = reader(remembered(), separator, strict=separator != "\t")
+    if separator == "\t" and not _quotes_are_well_formed(reader(text(), separator, strict=True)):
+        rows = csv.reader(remembered(), delimiter=separator, quoting=csv.QUOTE_NONE)
+    line = 1
     try:
         header = _header(next(islice(rows, skipped, None)), path)
         line = rows.line_num + 1
+        lines.clear()
         for cells in rows:
-            if any(cell.strip() for cell in cells[len(header) :]):
+            if any((stripped := [*map(str.strip, cells)])[len(header) :]):
                 raise InputError(
                     f"{path}, line {line}: {len(cells)} cells under {len(header)} column names; "
                     f"put quotation marks around text that holds {separator!r}"
                 )
-            if _joins_rows(cells, lines[line - 1 : rows.line_num], separator):
+            if len(lines) > 1 and _joins_rows(cells, lines, separator):
                 raise InputError(
                     f"{path}, line {line}: a quotation mark opens here and closes on line {rows.line_num}, "
                     "which joins several rows into one; remove it, or close it on its own line"
                 )
-            if any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
+            if any(stripped) and stripped != header:
                 yield line, dict(zip(header, cells + [""] * len(header), strict=False))
             line = rows.line_num + 1
+            lines.clear()
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quotation mark is unmatched or misplaced ({error})") from None
 
@@ -203,7 +243,7 @@ def _joins_rows(cells: list[str], lines: list[str], separator: str) -> bool:
     others = [*range(long[0]), *range(long[-1] + 1 - len(cells), 0)]  # columns, counted from the nearer end
 
     def is_row(line: str) -> bool:
-        pieces = line.split(separator)
+        pieces = line.rstrip("\n").split(separator)
         if len(pieces) < len(cells):
             return False
         forms = [(_form(cells[column]), _form(pieces[column])) for column in others if cells[column].strip()]

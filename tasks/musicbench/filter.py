@@ -6,8 +6,6 @@ from dataclasses import replace
 from intempo.data_contracts.settings.build import Recipe
 from intempo.data_contracts.sources import Source
 
-_PAPER = re.compile(r"quality|low[ -]fidelity", re.IGNORECASE)
-
 _POOR = (
     r"low(?:e(?:r|st))?|poor(?:e(?:r|st))?|bad|wors[et]|inferior|mediocre|sub-?(?:standard|par)|terrible|awful"
     r"|horrible|lousy|amateur(?:ish)?|deteriorat\w+|degraded|below[ -]average"
@@ -22,30 +20,32 @@ _SOUND = r"(?:audio|sound|recording|sample|production)"
 _QUALITY = r"(?:quality|fidelity)\b"
 _JUDGEMENTS = (
     # "Poor audio quality", "not the best quality"
-    re.compile(rf"{_NOT}{_FILLER}\b{_VERDICT}(?:[ -](?:in|{_SOUND}))*[ -]{_QUALITY}", re.IGNORECASE),
+    re.compile(rf"{_NOT}{_FILLER}\b{_VERDICT}(?:[ -](?:in|{_SOUND}))*[ -]{_QUALITY}"),
     # "The quality of the recording is quite low", "the quality isn't good"; not "high quality low strings"
     re.compile(
         rf"\b{_QUALITY}(?: of(?: [\w'’-]+){{1,5}}?)?(?:,? (?:however|overall|here),?)?(?::| is| was| seems| sounds)"
         rf" ?{_FILLER}{_NOT}{_FILLER}{_VERDICT}",
-        re.IGNORECASE,
     ),
     # "Muffled" is a fault only of the recording: a voice may have a muffled quality.
     re.compile(
         rf"{_SOUND}[ -]quality is {_FILLER}(?P<poor>muffled|muted|muddy|harsh|noisy|distorted)(?P<negated>)",
-        re.IGNORECASE,
     ),
 )
 
 
 def is_low_quality(caption: str, recipe: Recipe) -> bool:
     """Return whether a caption calls its recording poor. For the paper, any mention of quality does."""
+    text = caption.lower()
+    if "quality" not in text and "fidelity" not in text:
+        return False
     if recipe == "paper":
-        return _PAPER.search(caption) is not None
-    text = " ".join(caption.split())
-    matches = (match for pattern in _JUDGEMENTS for match in pattern.finditer(text))
+        return any(words in text for words in ("quality", "low fidelity", "low-fidelity"))
+    # The patterns are slow, and none crosses a full stop.
+    sentences = (" ".join(each.split()) for each in text.split(".") if "quality" in each or "fidelity" in each)
+    matches = (match for sentence in sentences for pattern in _JUDGEMENTS for match in pattern.finditer(sentence))
     return any(bool(match["poor"]) != bool(match["negated"]) for match in matches)
 
 
 def filter_sources(sources: list[Source], recipe: Recipe) -> list[Source]:
     """Mark the sources that are low quality, which are never augmented and make up half of the test set."""
-    return [replace(source, low_quality=is_low_quality(source.caption, recipe)) for source in sources]
+    return [replace(each, low_quality=True) if is_low_quality(each.caption, recipe) else each for each in sources]

@@ -1,5 +1,6 @@
 """The split stage: MusicBench's test, validation and training sources, and the subsets that each gives rows to."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from intempo.data_contracts.manifest import SUBSET_FILES
@@ -18,7 +19,7 @@ SPLIT_SUBSETS: dict[Split, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Member:
     source: Source
     split: Split
@@ -53,16 +54,19 @@ def members_of(assignment: Assignment, settings: BuildSettings) -> list[Member]:
 
 def expected_clips(source: Source, settings: BuildSettings) -> int:
     """Return about how many clips a source gives. One that has not been decoded counts as one."""
-    seconds = source.sound.audible_seconds if source.sound else 0
-    return max(1, 1 + int((seconds - settings.min_seconds) // settings.clip_seconds))
+    if not source.sound:
+        return 1
+    return max(1, 1 + int((source.sound.audible_seconds - settings.min_seconds) // settings.clip_seconds))
 
 
 def row_counts(members: list[Member], settings: BuildSettings) -> dict[str, int]:
     """Return about how many rows each subset will have."""
     rows = dict.fromkeys(SUBSET_FILES, 0)
+    clips: Counter[tuple[Split, bool]] = Counter()
     for member in members:
-        clips = expected_clips(member.source, settings)
-        for subset in SPLIT_SUBSETS[member.split]:
-            rows[subset] += clips
-        rows["augmented"] += clips * settings.variants * member.augmented
+        clips[member.split, member.augmented] += expected_clips(member.source, settings)
+    for (split, augmented), count in clips.items():
+        for subset in SPLIT_SUBSETS[split]:
+            rows[subset] += count
+        rows["augmented"] += count * settings.variants * augmented
     return rows

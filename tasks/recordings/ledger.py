@@ -13,7 +13,9 @@ from intempo.tasks.storage.files import write_atomically
 
 def write_editions(path: Path, editions: list[Edition]) -> None:
     buffer = io.BytesIO()
-    table = pa.Table.from_pylist([vars(each) for each in editions], EDITION_SCHEMA)
+    table = pa.table(
+        {name: [getattr(each, name) for each in editions] for name in EDITION_SCHEMA.names}, EDITION_SCHEMA
+    )
     pq.write_table(table, buffer, compression="zstd", write_page_checksum=True)
     write_atomically(path, buffer.getvalue())
 

@@ -31,7 +31,9 @@ def recognise(
         if source.signature not in known:
             new[source.signature].append(source)
     links = list(_links(sources, known, new, matcher))
-    likes: dict[str, set[str]] = {signature: set() for signature in new}  # the known editions that each is like
+    linked = {signature for link in links for signature in link}
+    # The known editions that each is like. Most sources are like no other, and are left out of what follows.
+    likes: dict[str, set[str]] = {signature: set() for signature in new if signature in linked}
     for one, other in links:
         for ours, theirs in ((one, other), (other, one)):
             if ours in new and theirs in known:
@@ -39,18 +41,18 @@ def recognise(
     # Shards keep no digest of a training file, so one that has no usable fingerprint is known by its id.
     for signature, copies in new.items():
         stored = known.get(FROM_SHARDS + copies[0].id)
-        if not likes[signature] and stored and stored.sources and stored.split == "train":
-            likes[signature].add(stored.signature)
+        if stored and stored.sources and stored.split == "train" and not likes.get(signature):
+            likes[signature] = {stored.signature}
 
     def sides(signatures: set[str]) -> set[Split]:
         return {known[signature].split for signature in signatures}
 
     # A medley of recordings from two splits must not tie them together.
-    joined = DisjointSet(signature for signature in new if len(sides(likes[signature])) < 2)
+    joined = DisjointSet(signature for signature in likes if len(sides(likes[signature])) < 2)
     for one, other in links:
         if one in joined and other in joined:
             joined.merge(one, other)
-    groups = []
+    groups = [copies for signature, copies in new.items() if signature not in likes]
     for signatures in joined.subsets():
         if shared := set().union(*(likes[signature] for signature in signatures)):
             likes.update((signature, likes[signature] or shared) for signature in signatures)
@@ -76,11 +78,12 @@ def recognise(
 def _links(
     sources: list[Source], known: dict[str, Edition], new: dict[str, list[Source]], matcher: Matcher
 ) -> Iterator[tuple[str, str]]:
-    """Yield pairs of signatures that share a file, ten seconds of samples or a fingerprint."""
+    """Yield pairs of different signatures that share a file, ten seconds of samples or a fingerprint."""
     first_with: dict[object, str] = {}
     for source in sorted(sources, key=lambda source: source.signature in new):
         for trait in (source.path or source.file, *(source.sound.digests if source.sound else ())):
-            yield source.signature, first_with.setdefault(trait, source.signature)
+            if (first := first_with.setdefault(trait, source.signature)) != source.signature:
+                yield source.signature, first
     signatures = [*known, *sorted(new)]
     fingerprints = [(known[each] if each in known else new[each][0]).fingerprint for each in signatures]
     for one, other in matcher(fingerprints, len(known)):

@@ -1,8 +1,9 @@
 """Give each recording a split, for good. Sources follow their recording, whatever they are called."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.sources import SPLITS, Rejection, Source, Split
 from intempo.tasks.recordings.recognising import Matcher, recognise
 
-Family = list[list[Source]]  # the copies of each recording that a group joins
+Family = tuple[list[Source], ...]  # the copies of each recording that a group joins
 _LARGEST_LOSS = 0.1
+_NONE: list[str] = []  # shared by all new editions, as there may be millions
 
 
 class Quota(NamedTuple):
@@ -40,12 +42,16 @@ class Assignment:
     @property
     def editions(self) -> list[Edition]:
         """Return every edition ever seen, with the sources that have it now."""
-        editions = {each.signature: replace(each, sources=[], captions=[]) for each in self.known}
+        having: dict[str, list[Source]] = defaultdict(list)
         for source in sorted(self.sources, key=lambda source: source.id):
-            editions[source.signature].group = source.group
-            editions[source.signature].sources.append(source.id)
-            editions[source.signature].captions.append(caption_digest(source.caption))
-        return [editions[signature] for signature in sorted(editions)]
+            having[source.signature].append(source)
+        editions = [replace(each) for each in sorted(self.known, key=lambda each: each.signature)]
+        for edition in editions:
+            sources = having[edition.signature]
+            edition.sources = [source.id for source in sources]
+            edition.captions = [caption_digest(source.caption) for source in sources]
+            edition.group = sources[-1].group if sources else edition.group
+        return editions
 
     @property
     def summary(self) -> str:
@@ -79,26 +85,32 @@ def assign_splits(
     filled = {split: sum(each.places for each in known.values() if each.split == split) for split in quotas}
     new, rejections = recognise(sources, known, matcher)
     free = _follow_table(sources, new, known, may_move)
+    del new  # so that each family's memory is freed once it is dealt
     _deal(free, known, {split: _room(split, quotas[split], filled[split], known, sources) for split in quotas}, seed)
 
-    by_recording: dict[str, list[Source]] = defaultdict(list)
-    for source in sources:
-        if source.signature in known:
-            by_recording[known[source.signature].recording].append(source)
-    places = _totals(known.values(), lambda each: each.places)
     splits: dict[str, Split] = {}
-    for recording, copies in by_recording.items():
+    held_out: dict[str, list[Source]] = defaultdict(list)
+    for source in sources:
+        if edition := known.get(source.signature):
+            if edition.split == "train":
+                splits[source.id] = "train"
+            else:
+                held_out[edition.recording].append(source)
+    places = _totals((each for each in known.values() if each.places), lambda each: each.places)
+    for recording, copies in held_out.items():
         split = known[copies[0].signature].split
-        copies.sort(key=lambda source: _claim(source, known[source.signature]))
-        count = len(copies) if split == "train" else places[recording]
-        splits.update((source.id, split) for source in copies[:count])
+        if len(copies) > 1:
+            copies.sort(key=lambda source: _claim(source, known[source.signature]))
+        splits.update((source.id, split) for source in copies[: places[recording]])
         detail = f"the same recording as {copies[0].id}, which is in the {split} split"
-        rejections += [source.rejected("held_out_duplicate", detail) for source in copies[count:]]
+        rejections += [source.rejected("held_out_duplicate", detail) for source in copies[places[recording] :]]
     return Assignment([each for each in sources if each.id in splits], splits, rejections, list(known.values()))
 
 
 def check_losses(earlier: list[Edition], assignment: Assignment) -> None:
     """Stop a rebuild that would drop a held-out source, or more than a tenth of the sources."""
+    if not earlier:
+        return
     recordings = {each.signature: each.recording for each in assignment.known}
     before = [replace(each, recording=recordings[each.signature]) for each in _on_one_side(earlier)]
     had, has = (_totals(editions, lambda each: len(each.sources)) for editions in (before, assignment.editions))
@@ -155,37 +167,44 @@ def _follow_table(
     for source in sources:
         if source.signature in known:
             by_recording.setdefault(known[source.signature].recording, []).append(source)
-    is_new = {copies[0].signature for copies in new}
     # A group is remembered only for recordings that are absent, as the table may have renamed the others'.
     absent = {each.group: each.split for each in known.values() if each.group and each.recording not in by_recording}
     free, moves = [], {}
-    for names in families((name, source.group) for name, copies in by_recording.items() for source in copies):
-        members = [source for name in sorted(names) for source in by_recording[name]]
+    for family in _by_family(by_recording):
+        members = [*chain(*family)]
         present = [known[source.signature].split for source in members if source.signature in known]
         sides = present or [absent[source.group] for source in members if source.group in absent]
-        if not (split := _asked_split(members) or max(sides, key=SPLITS.index, default=None)):
-            free.append([by_recording[name] for name in sorted(names)])
+        if not (split := _asked_split(members) or (max(sides, key=SPLITS.index) if sides else None)):
+            free.append(family)
             continue
-        for name in sorted(names):
-            source = by_recording[name][0]
-            if name in is_new:
-                _place(by_recording[name], split, known)
-            elif (side := known[source.signature].split) != split:
+        for copies in family:
+            if not (edition := known.get((source := copies[0]).signature)):
+                _place(copies, split, known)
+            elif edition.split != split:
                 if not may_move:
                     raise InputError(
-                        f"row {source.row}: {source.id} is in {side}, but its split or group puts it in {split}; "
-                        "scores from before and after would not compare, so give --prune to move it"
+                        f"row {source.row}: {source.id} is in {edition.split}, but its split or group puts it in "
+                        f"{split}; scores from before and after would not compare, so give --prune to move it"
                     )
-                moves[name] = split
+                moves[edition.recording] = split
     for edition in known.values():
         if edition.recording in moves:
             edition.split = moves[edition.recording]
             edition.places = len(edition.sources) * (edition.split != "train")
-    for copies in by_recording.values():  # a source that the table itself holds out has a place there
-        if asking := [source for source in copies if source.split not in (None, "train") and source.signature in known]:
-            places = sum(known[each].places for each in {source.signature for source in copies} & known.keys())
-            known[asking[0].signature].places += max(0, len(asking) - places)
+    # A source that the table itself holds out has a place there.
+    asking = [source for source in sources if source.split not in (None, "train") and source.signature in known]
+    for copies in map(by_recording.__getitem__, {known[source.signature].recording for source in asking}):
+        own = [source for source in copies if source.split not in (None, "train")]
+        places = sum(known[each].places for each in {source.signature for source in copies})
+        known[own[0].signature].places += max(0, len(own) - places)
     return free
+
+
+def _by_family(by_recording: dict[str, list[Source]]) -> Iterator[Family]:
+    joined = families((name, each.group) for name, copies in by_recording.items() for each in copies if each.group)
+    yield from (tuple(by_recording[name] for name in sorted(names)) for names in joined)
+    grouped = set().union(*joined)
+    yield from ((copies,) for name, copies in by_recording.items() if name not in grouped)
 
 
 def families(members: Iterable[tuple[str, str]]) -> list[set[str]]:
@@ -223,10 +242,9 @@ def _room(split: Split, quota: Quota, filled: int, known: dict[str, Edition], so
     return quota._replace(size=quota.size - has if quota.grows or not filled else 0)
 
 
-def _deal(free: list[Family], known: dict[str, Edition], rooms: dict[Split, Quota], seed: int) -> None:
+def _deal(new: list[Family], known: dict[str, Edition], rooms: dict[Split, Quota], seed: int) -> None:
     """Add new recordings to `known`: to the held-out splits while those have room, and the rest to training."""
-    # Lone sources are held out first, so that a held-out set holds no recording twice.
-    free.sort(key=lambda family: (_size([family]), digest(seed, min(each.id for each in chain(*family)), "split")))
+    free = sorted(new, key=partial(_turn, seed))
     unassigned, used = _size(free), {each.split for each in known.values()}
     dealt: dict[Split, list[Family]] = {"train": [free.pop()] if free and "train" not in used else []}
     for split, (room, is_asked, _) in rooms.items():
@@ -241,30 +259,42 @@ def _deal(free: list[Family], known: dict[str, Edition], rooms: dict[Split, Quot
                 f"cannot hold out {room} {split} sources: there are {unassigned} unassigned sources, "
                 "duplicates stay together, and training needs some"
             )
-    dealt["train"] += free
     for split, chosen in dealt.items():
         for copies in chain(*chosen):
             _place(copies, split, known)
+    del free
+    while new:  # in the order of their making, memory is freed in whole pages
+        for copies in new.pop():
+            if copies[0].signature not in known:
+                _place(copies, "train", known)
+
+
+def _turn(seed: int, family: Family) -> int:
+    """Return a random rank. Lone sources come first, so that a held-out set holds no recording twice."""
+    names = [source.id for copies in family for source in copies]
+    return int(f"{len(names)}{digest(seed, min(names), 'split')}", 16)
 
 
 def _place(copies: list[Source], split: Split, known: dict[str, Edition]) -> None:
     for source in copies:
-        edition = Edition(source.signature, source.fingerprint, copies[0].signature, split, [], [], 0)
+        edition = Edition(source.signature, source.fingerprint, copies[0].signature, split, _NONE, _NONE, 0)
         known.setdefault(source.signature, edition).places += split != "train"
 
 
 def _size(some: list[Family]) -> int:
-    return sum(len(copies) for family in some for copies in family)
+    return sum(map(len, chain.from_iterable(some)))
 
 
 def _take(free: list[Family], count: int, low_quality: bool | None) -> list[Family]:
     """Remove whole families from the front of `free`, up to `count` sources."""
     taken, left = [], []
     for family in free:
-        if _size([family]) <= count and all(low_quality in (None, each.low_quality) for each in chain(*family)):
+        if (size := _size([family])) > count:  # as are all that follow
+            break
+        if all(low_quality in (None, each.low_quality) for each in chain(*family)):
             taken.append(family)
-            count -= _size([family])
+            count -= size
         else:
             left.append(family)
-    free[:] = left
+    free[: len(taken) + len(left)] = left
     return taken
