@@ -21,6 +21,7 @@ from intempo.data_contracts.keys import Key
 from intempo.data_contracts.midi import tokens
 from intempo.data_contracts.midi.instruments import DRUMS, find_instruments, instrument_name
 from intempo.data_contracts.midi.score import NOTE
+from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.tasks.midi import wikipedia
 from intempo.tasks.scores.reading import parse_midi, read_midi
@@ -28,7 +29,7 @@ from intempo.tasks.scores.writing import blank_file, edited
 from intempo.tasks.storage.datasets import read_pieces
 from tests.helpers import json_lines, rows_of, run, serving, write_table
 
-BLANK = blank_file(Features(bpm=100, meter=3, key=Key.parse("Eb")))
+BLANK = blank_file(Plan("", 10, Features(bpm=100, meter=3, key=Key.parse("Eb"))))
 PLAYED = ["start", "end", "pitch", "instrument", "velocity"]
 
 
@@ -109,6 +110,20 @@ def test_anticipation_keeps_every_event_and_puts_controls_ahead(drawn):
             ["drums", "acoustic guitar"],
         ),
         ("The bass line comes from a tuba", ["tuba"], []),
+        ("Piano without drums, bass or guitar", ["piano"], ["drums", "electric bass", "acoustic guitar"]),
+        ("Piano without drums, bass and guitar", ["piano"], ["drums", "electric bass", "acoustic guitar"]),
+        ("No drums, piano and bass", ["piano", "electric bass"], ["drums"]),
+        ("Flute, no drums, soft strings", ["flute", "string section"], ["drums"]),
+        ("Drum-free piano", ["piano"], ["drums"]),
+        ("A drumless harp tune", ["harp"], ["drums"]),
+        ("Piano. Don’t use drums", ["piano"], ["drums"]),
+        ("No vocals or drums\nOrgan", ["organ"], ["drums"]),
+        ("A song with no vocals featuring piano", ["piano"], []),
+        ("Oboe; leave the drums out", ["oboe"], ["drums"]),
+        ("keys, bass and drums", ["piano", "electric bass", "drums"], []),
+        ("vibes", ["vibraphone"], []),
+        ("Chill vibes in two minor keys", [], []),
+        ("Bass trombone", ["trombone"], []),
     ],
 )
 def test_instruments_in_a_prompt(text, wanted, unwanted):

@@ -9,23 +9,19 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from intempo.app import midi_api
 from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.data_contracts.features import Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.midi import tokens
 from intempo.data_contracts.midi.instruments import parse_instruments
-from intempo.data_contracts.midi.score import NOTE
 from intempo.data_contracts.settings.midi import ClusterSettings
 from intempo.data_contracts.sources import Span
 from intempo.model.midi.clusters import find_clusters, nearest
-from intempo.model.midi.planning import MidiRequest, plan_midi
 from intempo.model.midi.sampling import _Window
 from intempo.model.midi.stored import load_midi_model
 from intempo.model.midi.texts import load_embedder, make_embedder
-from intempo.model.planning.options import Options
 from intempo.tasks.audio.decoding import read_audio
-from intempo.tasks.midi.judging import heard_tempo, is_playing
-from intempo.tasks.scores.reading import parse_midi, read_midi
-from intempo.tasks.scores.writing import blank_file, edited
+from intempo.tasks.midi.judging import is_playing
+from intempo.tasks.scores.accents import heard_tempo
+from intempo.tasks.scores.reading import read_midi
 from tests.disks import files_under, full_disk
 from tests.helpers import json_lines, run
 
@@ -62,6 +58,8 @@ def test_training_learns_and_the_evaluation_scores_text_and_prompts(midi_model, 
     assert own["event"] == pytest.approx(own["onset"] * own["duration"] * own["note"])
     assert own != results["perplexity"]["by_text"]["no text"]
     assert results["control"]["only_those"] == results["control"]["all_playing"] == 100
+    assert results["systems"]["steering off"]["only_those"]["value"] < 100
+    assert "steering off" in (tmp_path / "report.html").read_text()
 
 
 def test_a_full_disk_leaves_the_last_model(midi_model, midi_dataset, midi_settings, tmp_path):
@@ -135,18 +133,6 @@ def test_a_continuation_of_a_piece_that_fades_out_can_be_heard(midi_model, corpu
         "More", midi_model, tmp_path / "b.mid", midi=tmp_path / "a.mid", duration=24, render=tmp_path / "b.wav", seed=0
     )
     assert not read_audio(tmp_path / "b.wav", Span(19, 23)).is_silent
-
-
-def test_plain_words_and_numerals_mean_the_files_own_instruments_and_key():
-    blank = blank_file(Features(bpm=120, meter=4, key=Key.parse("D")))
-    notes = np.array(
-        [(480 * n, 480 * n + 400, 50 + (0, 4, 7)[n % 3], (32, 27)[n % 2], 80, 0, 0) for n in range(32)], NOTE
-    )
-    score = parse_midi(edited(blank, notes, notes[:0])).score
-    plan = plan_midi(MidiRequest("The bass, no guitar. I IV V", Options(), infill=(2, 10)), score, Features())
-    assert (plan.ensemble.wanted, set(plan.removed["instrument"].tolist())) == ((32,), {32})
-    assert 27 in plan.ensemble.unwanted
-    assert [str(chord) for chord in plan.features.progression] == ["D", "G", "A"]
 
 
 def test_infilling_changes_only_its_range(midi_model, source, tmp_path):

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from intempo.data_contracts.features import Beat
 from intempo.data_contracts.keys import KEYS, Key, Mode
 from intempo.data_contracts.midi.instruments import DRUMS
+from intempo.data_contracts.signatures import Signature
 
 MIDI_SUFFIXES = (".mid", ".midi", ".kar")
 NEVER = -1
-GRID_TWELFTHS = np.array([0, 3, 4, 6, 8, 9])  # of a quarter note: sixteenths and triplets
 
 # Times are ticks. `on` and `off` number the note's two messages in its file; `off` is NEVER if there is none.
 NOTE = np.dtype([(name, np.int64) for name in ("start", "end", "pitch", "instrument", "velocity", "on", "off")])
@@ -35,18 +35,27 @@ class Score:
     tempi: dict[int, float]  # seconds in a quarter note, from each tick on; 0 is always there
     signatures: dict[int, tuple[int, int]]  # the time signature from each tick on; 0 is always there
     channels: dict[int, set[int]]  # the instruments that each plays; 16 and up are on further ports
+    opening: float = 0.0  # the time of tick 0, which is negative if the music starts within its first bar
+    is_recounted: bool = False  # whether the ticks follow a beat that was found in the notes, and not the file's own
 
     @cached_property
     def _corners(self) -> tuple[Floats, Floats]:
-        ticks = np.array([*self.tempi, max(self.tempi) + 2.0**32])
+        ticks = np.array([*self.tempi, max(self.tempi) + 2.0**36])
         seconds = np.diff(ticks) * [*self.tempi.values()] / self.ticks_per_quarter
-        return ticks, np.concatenate([[0], seconds.cumsum()])
+        return ticks, self.opening + np.concatenate([[0], seconds.cumsum()])
 
     def seconds(self, ticks: ArrayLike) -> Floats:
         return np.interp(np.asarray(ticks, float), *self._corners)
 
     def ticks(self, seconds: ArrayLike) -> Floats:
         return np.interp(np.asarray(seconds, float), *self._corners[::-1])
+
+    def notes_from(self, other: "Score", notes: Notes) -> Notes:
+        """Return notes that are timed in the ticks of `other` at the same times in this score's."""
+        notes = notes.copy()
+        for edge in ("start", "end"):
+            notes[edge] = self.ticks(other.seconds(notes[edge])).round()
+        return notes
 
     @property
     def last_tick(self) -> int:
@@ -62,20 +71,16 @@ class Score:
         programs, counts = np.unique(self.notes["instrument"], return_counts=True)
         return programs[np.argsort(-counts, kind="stable")].tolist()
 
-    @cached_property
-    def is_played_freely(self) -> bool:
-        """Whether the notes miss the grid so often that the tempo map cannot give the beats."""
-        twelfths = self.notes["start"] * 12 / self.ticks_per_quarter
-        misses = np.abs((twelfths[:, None] - GRID_TWELFTHS + 6) % 12 - 6).min(axis=1)
-        return bool(len(misses) and np.mean(misses < 0.25) < 0.6)
+    def signature_at(self, tick: float) -> tuple[int, int]:
+        return self.signatures[max(start for start in self.signatures if start <= tick)]
 
     def pulse(self, until: float) -> tuple[Floats, NDArray[np.int64]]:
         """Return the tick of each beat before tick `until`, and its position in the bar. 6/8 has two beats."""
         ticks, positions = [], []
         for (start, (count, unit)), end in zip(self.signatures.items(), [*self.signatures, until][1:], strict=True):
-            grouped = 3 if unit >= 8 and count % 3 == 0 and count > 3 else 1
-            ticks.append(np.arange(start, min(end, until), 4 * grouped * self.ticks_per_quarter / unit))
-            positions.append(np.arange(len(ticks[-1])) % (count // grouped) + 1)
+            beats = Signature(count, unit).beats
+            ticks.append(np.arange(start, min(end, until), 4 * self.ticks_per_quarter * count / unit / beats))
+            positions.append(np.arange(len(ticks[-1])) % beats + 1)
         return np.concatenate(ticks), np.concatenate(positions)
 
     def bar_lines(self, until: float) -> Floats:
@@ -84,7 +89,18 @@ class Score:
 
     def beats(self, seconds: float) -> tuple[Beat, ...]:
         ticks, positions = self.pulse(float(self.ticks(seconds)))
-        return tuple(map(Beat, self.seconds(ticks).round(4).tolist(), positions.tolist()))
+        beats = map(Beat, self.seconds(ticks).round(4).tolist(), positions.tolist())
+        return tuple(beat for beat in beats if beat.time >= 0)
+
+    def chroma(self, edges: Floats, weight_of_pitch: Floats) -> Floats:
+        """Return how long each pitch class sounds between each two of the ticks `edges`, as (spans, 12)."""
+        notes = self.notes[self.notes["instrument"] != DRUMS]
+        weights, changes = weight_of_pitch[notes["pitch"]], np.zeros((len(edges) + 1, 12))
+        for edge, sign in (("start", 1), ("end", -1)):
+            spans, share = np.divmod(np.interp(notes[edge], edges, np.arange(len(edges))), 1)
+            np.add.at(changes, (spans.astype(int), notes["pitch"] % 12), sign * weights * (1 - share))
+            np.add.at(changes, (spans.astype(int) + 1, notes["pitch"] % 12), sign * weights * share)
+        return changes.cumsum(axis=0)[:-2].round(9).clip(0)
 
     @cached_property
     def key(self) -> Key | None:

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from intempo.data_contracts.settings.base import WritingParameters
+from intempo.data_contracts.settings.generation_parameters import PlanParameters
 from intempo.data_contracts.settings.midi import ClusterSettings, MidiBuildSettings, MidiTrainSettings
 from intempo.data_contracts.settings.parameters import (
-    ControlParameters,
     DatasetParameters,
     RebuildingParameters,
     SamplingParameters,
@@ -31,14 +31,17 @@ class MidiTrainParameters(MidiTrainSettings, TrainingParameters):
     pass
 
 
-class MidiGenerateParameters(ControlParameters, SamplingParameters):
+class MidiGenerateParameters(PlanParameters, SamplingParameters):
     model: str = Field(description=_MODEL)
     out: str = Field(description="A .mid file. Its seed goes beside it.")
     midi: str | None = Field(None, description="A file to continue, or to --infill or --accompany.")
     infill: tuple[float, float] | None = Field(None, description="The start and end, in seconds, to write anew.")
     accompany: bool = Field(False, description="Add instruments; with --infill, only there.")
     instruments: str | None = Field(None, description="Such as 'piano, cello'. Overrides the prompt.")
-    duration: float | None = Field(None, description="The result's length in seconds. Default: 30 more.")
+    duration: float | None = Field(
+        None, description="The result's length in seconds. Default: the prompt's, or 30 more."
+    )
+    controls_from: None = None
     render: str | None = Field(None, description="Also write it as a .wav, .flac, .ogg or .mp3 file.")
     top_p: float | None = Field(None, description="For nucleus sampling. Default: 0.95.")
 

@@ -34,7 +34,7 @@ from intempo.tasks.storage.remembering import remembered
 from intempo.tasks.storage.shard_store import ShardStore, previous_manifest
 from intempo.tasks.storage.shards import StoredFile
 
-_REVISION = 2  # raise when the same file would be studied or tokenised otherwise
+_REVISION = 3  # raise when the same file would be studied or tokenised otherwise
 _PIECES_IN_A_SHARD = 256
 
 

@@ -53,7 +53,11 @@ def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[st
         else:  # each worker would put its own copy of the model on the GPU
             answers = runner.run("generate", model, answer_here, composer, pieces, seed, runner.progress)
         answers.sort(key=lambda answer: answer.piece)
-        scores = {"model": [answer.scores for answer in answers], "real pieces": [*map(real_scores, pieces)]}
+        scores = {
+            "model": [answer.scores for answer in answers],
+            "steering off": [answer.own_scores for answer in answers],
+            "real pieces": [*map(real_scores, pieces)],
+        }
         systems = {name: {k: asdict(v) for k, v in summarise(each).items()} for name, each in scores.items()}
         results = {
             "pieces": len(held_out),
@@ -65,7 +69,10 @@ def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[st
             "notes": notes,
             "report": str(out.absolute() / "report.html"),
         }
-        lines = ({"file": each.file_name, "prompt": each.prompt, **each.scores} for each in answers)
+        lines = (
+            {"file": each.file_name, "prompt": each.prompt, **each.scores, "steering_off": each.own_scores}
+            for each in answers
+        )
         files: dict[str, Content] = {f"midi/{answer.file_name}": answer.midi for answer in answers}
         files["prompts.jsonl"] = json_lines(lines)
         files["report.html"] = render("midi_evaluation.html", **results, examples=answers[:_SHOWN])

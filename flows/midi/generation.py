@@ -3,44 +3,28 @@
 import secrets
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi.instruments import instrument_name
-from intempo.data_contracts.midi.score import MIDI_SUFFIXES, Notes
+from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.settings.midi_parameters import MidiGenerateParameters
-from intempo.model.midi.planning import TOP_P, MidiPlan, MidiRequest, plan_midi
+from intempo.flows.prompting import whole_prompt
+from intempo.model.midi.planning import TOP_P, MidiRequest
 from intempo.model.planning.options import Options
-from intempo.tasks.analysis.midi import midi_features
 from intempo.tasks.audio.encoding import CONTAINERS, encode
 from intempo.tasks.audio.synthesis import synthesize
+from intempo.tasks.midi.drafts import Draft
 from intempo.tasks.runtime.progress import counting_to
 from intempo.tasks.runtime.runner import Runner
-from intempo.tasks.scores.reading import MidiFile, read_midi
-from intempo.tasks.scores.writing import blank_file, edited
+from intempo.tasks.scores.reading import read_midi
 from intempo.tasks.storage.locations import location, optional_location
 from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import PieceOutputs
 
 if TYPE_CHECKING:
     from intempo.model.midi.composer import Composer
-
-
-class Draft(NamedTuple):
-    """A request that has been checked, and the file that it adds to."""
-
-    file: MidiFile
-    plan: MidiPlan
-
-    @classmethod
-    def of(cls, request: MidiRequest, file: MidiFile | None) -> "Draft":
-        file = file or blank_file(request.controls().features)
-        edited(file, file.score.notes[:0], file.score.notes[:0])
-        return cls(file, plan_midi(request, file.score, midi_features(file.score, file.score.duration)))
-
-    def completed(self, composer: "Composer", seed: int, **options: Any) -> tuple[bytes, Notes]:
-        added = composer(self.plan, self.file.score, seed, **options)
-        return edited(self.file, added, self.plan.removed), added
 
 
 def load_composer(model: str, device: str) -> "Composer":
@@ -56,7 +40,8 @@ def generate_midi(
     out, midi, render = location(parameters.out), *map(optional_location, (parameters.midi, parameters.render))
     model, seed, top_p, overwrite = parameters.model, parameters.seed, parameters.top_p, parameters.overwrite
     extent = parameters.duration, parameters.infill, parameters.accompany
-    request = MidiRequest(parameters.prompt, Options.parse(**parameters.controls), parameters.instruments, *extent)
+    options = Options.parse(**parameters.controls, bars=parameters.bars, loop=parameters.loop)
+    request = MidiRequest(whole_prompt(parameters), options, parameters.instruments, *extent)
     for path, suffixes in ((out, MIDI_SUFFIXES[:2]), (render, tuple(CONTAINERS))):
         if path and (path.suffix.lower() not in suffixes or path.is_dir()):
             raise InputError(f"the output must be a file ending in {', '.join(suffixes)}, not {path}")
@@ -65,23 +50,27 @@ def generate_midi(
     piece = PieceOutputs(out, render, overwrite)
     piece.check()
     draft = runner.run("plan", request.prompt[:60], Draft.of, request, read_midi(midi) if midi else None)
+    for warning in draft.plan.warnings:
+        runner.note(warning)
     seed = secrets.randbelow(2**31) if seed is None else seed
 
     composer, span = runner.run("load model", model, load, model, parameters.device), draft.plan.span
     top_p = TOP_P if top_p is None else top_p
     with runner.progress("generate", seconds := max(1, round(span.end - span.start)), "second") as advance:
         reach = counting_to(advance)
-        compose = partial(draft.completed, composer, seed, top_p=top_p, on_progress=lambda done: reach(done * seconds))
-        content, added = runner.run("generate", out, compose)
+        compose = partial(composer, seed=seed, top_p=top_p, on_progress=lambda done: reach(done * seconds))
+        content, added = runner.run("generate", out, draft.completed, compose)
         reach(seconds)
     record = {"path": str(out), "prompt": request.prompt, "model": model, "seed": seed, "top_p": top_p} | {
         "midi": midi and str(midi),
         "audio": render and str(render),
         "range": [round(time, 3) for time in span],
-        "key": draft.plan.features.key and str(draft.plan.features.key),
+        "key": (key := draft.plan.passages[0].key) and str(key),
+        "chords": Features(chords=draft.plan.chords).to_record()["chords"],
         "instruments": [instrument_name(program) for program in sorted(set(added["instrument"].tolist()))],
         "notes_added": len(added),
         "notes_removed": len(draft.plan.removed),
+        "warnings": list(draft.plan.warnings),
     }
     try:
         rendered = encode(*synthesize(content), CONTAINERS[render.suffix.lower()]) if render else b""

@@ -1,23 +1,29 @@
 """Compose the notes that a plan adds to a score."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.features import ChordSpan
 from intempo.data_contracts.midi import tokens
-from intempo.data_contracts.midi.instruments import DRUMS
-from intempo.data_contracts.midi.score import GRID_TWELFTHS, NOTE, Notes, Score
+from intempo.data_contracts.midi.instruments import BASSES, DRUMS, Ensemble
+from intempo.data_contracts.midi.score import NOTE, Notes, Score
 from intempo.data_contracts.midi.tokens import Events, Frame
+from intempo.data_contracts.modes import melody_scale
+from intempo.data_contracts.signatures import Signature
 from intempo.model.devices import pick_device
-from intempo.model.midi.planning import TOP_P, MidiPlan
-from intempo.model.midi.sampling import sample_events
-from intempo.model.midi.steering import Steering, stand_ins
+from intempo.model.midi.groove import groove
+from intempo.model.midi.performing import with_dynamics
+from intempo.model.midi.planning import TOP_P, MidiPlan, Passage
+from intempo.model.midi.sampling import Rules, sample_events
+from intempo.model.midi.steering import Steering, Unsteered, stand_ins
 from intempo.model.midi.stored import MidiModel, load_midi_model
-
-_VELOCITY, _ACCENT = 76, 12
+from intempo.model.planning.timeline import within
 
 
 class Composer:
@@ -38,51 +44,112 @@ class Composer:
         seed: int,
         top_p: float = TOP_P,
         on_progress: Callable[[float], object] = lambda share: None,
+        steered: bool = True,
     ) -> Notes:
+        """Return the new notes, in the score's ticks. Unless `steered`, the network is left to itself."""
         if not 0 < top_p <= 1 or seed < 0:
             raise InputError("top_p must be above 0 and at most 1, and the seed cannot be negative")
-        config, network, key = self.model.config, self.model.network, plan.features.key
-        frame = Frame(score, config.steady, key)
-        first, last = score.ticks(plan.span)
+        generator = np.random.default_rng(seed)
+        sample = partial(self._sampled, score=score, top_p=top_p, generator=generator, steered=steered)
+        written: list[Notes] = []
+        chosen: dict[Ensemble, Ensemble] = {}  # the model chooses its instruments once
+        for passage in plan.passages:
+            notes = _repeat(passage, plan, score, written) if steered else None
+            if notes is None:
+                so_far = replace(plan, before=np.concatenate([plan.before, *written]))
+                cast = replace(passage, ensemble=chosen.get(passage.ensemble, passage.ensemble))
+                notes = sample(cast, so_far, on_progress=on_progress)
+            if not passage.ensemble.wanted and len(notes):
+                playing = tuple(np.unique(notes["instrument"]).tolist())
+                chosen.setdefault(passage.ensemble, passage.ensemble._replace(wanted=playing))
+            written.append(notes)
+        return with_dynamics(np.concatenate(written), score, plan, generator)
+
+    def _sampled(
+        self,
+        passage: Passage,
+        plan: MidiPlan,
+        score: Score,
+        top_p: float,
+        generator: np.random.Generator,
+        steered: bool,
+        on_progress: Callable[[float], object],
+    ) -> Notes:
+        config, network = self.model.config, self.model.network
+        frame = Frame(score, config.steady, passage.key)
+        first, last = score.ticks(passage.span)
         start, end = frame.steps([first, last]).tolist()
-        start += int(frame.ticks(start) < first - 1)
-        wanted, unwanted = plan.ensemble
-        voices = stand_ins([*wanted, *score.instruments], self._known)
+        start += int(score.seconds(frame.ticks(start)) < passage.span.start - 2e-3)
+        wanted = passage.ensemble.wanted if steered else ()
+        voices = stand_ins([*wanted, *score.instruments, *plan.before["instrument"].tolist()], self._known)
         # Two that share a stand-in take turns with it.
         parts = {voices[each]: [other for other in wanted if voices[other] == voices[each]] for each in wanted}
-        banned = {*unwanted, *(voices.get(each) for each in unwanted)}
-        chords = [
-            (int(frame.steps(score.ticks(begins))), int(frame.steps(score.ticks(ends))), chord.transposed(frame.shift))
-            for begins, ends, chord in plan.features.chords
-        ]
-        steering = Steering(
-            self._notes,
-            list(parts) or [each for each in self._known if each not in banned],
-            must_play=bool(wanted),
-            beats=frame.steps(score.pulse(last + 4 * score.ticks_per_quarter)[0]) if config.steady else None,
-            grid=_grid(frame, first, last),
-            key=key.transposed(frame.shift) if key else None,
-            chords=chords,
-        )
+        chords = within(plan.chords, *passage.span) if steered else ()
+        rules: Rules = self._steering(frame, passage, chords, parts) if steered else Unsteered()
         sampled = sample_events(
             network,
-            self.model.embed([plan.text])[0].to(network.seen.device),
+            self.model.embed([passage.text])[0].to(network.seen.device),
             _voiced(frame, plan.before, voices),
             _voiced(frame, plan.around, voices),
             (start, end),
-            steering,
+            rules,
             context=config.context_events,
             origins=frame.origins(end + tokens.LEAD),
             top_p=top_p,
-            generator=np.random.default_rng(seed),
+            generator=generator,
         )
         events: list[tuple[int, int, int, int]] = []
         for time, duration, note in sampled:
             players = parts.get(note // 128, [note // 128])
             events.append((time, time + duration, note % 128, players[len(events) % len(players)]))
-            on_progress((time - start) / (end - start))
-        notes = _performed(np.array(events, np.int64).reshape(-1, 4), frame, (int(np.ceil(first)), round(last)))
-        return _giving_way(notes, np.concatenate([plan.before, plan.around]))
+            on_progress(float(np.interp(score.seconds(frame.ticks(time)), plan.span, (0, 1))))
+        notes = _notes(np.array(events, np.int64).reshape(-1, 4), frame, round(last))
+        return _released_at_changes(notes, score, chords)
+
+    def _steering(
+        self, frame: Frame, passage: Passage, chords: tuple[ChordSpan, ...], parts: dict[int, list[int]]
+    ) -> Steering:
+        score, (wanted, unwanted) = frame.score, passage.ensemble
+        first, last = score.ticks(passage.span)
+        beats = score.pulse(last + 4 * score.ticks_per_quarter)[0]
+        ticks, welcome = groove(score, first, last, wanted, passage.text)
+        spans = [(*frame.steps(score.ticks(span[:2])).tolist(), span.chord.transposed(frame.shift)) for span in chords]
+        grid = dict(zip(frame.steps(ticks).tolist(), welcome.tolist(), strict=True))
+        # A model reads 6/8 as it does 3/4, so each dotted beat is struck.
+        is_compound = Signature(*score.signature_at(first + 1)).is_compound and not len(score.notes)
+        cues = {start for start, _, _ in spans if start in grid} | set(frame.steps(beats).tolist() * is_compound)
+        key = passage.key.transposed(frame.shift) if passage.key else None
+        return Steering(
+            self._notes,
+            list(parts) or [each for each in self._known if each not in unwanted],
+            must_play=bool(wanted),
+            basses=[voice for voice, players in parts.items() if set(players) <= BASSES],
+            beats=frame.steps(beats) if frame.steady else None,
+            grid=grid,
+            cues=sorted(cues),
+            key=key,
+            scale=melody_scale(key, passage.mode) if key and passage.mode else None,
+            chords=spans,
+        )
+
+
+def _repeat(passage: Passage, plan: MidiPlan, score: Score, written: list[Notes]) -> Notes | None:
+    """Return the notes of the passage that this one repeats, if they fit its length, instruments and chords."""
+    if passage.repeats is None or len(plan.around):
+        return None
+    earlier = plan.passages[passage.repeats]
+    semitones = (passage.key.tonic - earlier.key.tonic + 6) % 12 - 6 if passage.key and earlier.key else 0
+    (start, end), (old_start, old_end) = score.ticks([passage.span, earlier.span]).round().astype(int)
+    chords, old_chords = (
+        [span.chord.transposed(shift) for span in within(plan.chords, each.span.start + 0.01, each.span.end - 0.01)]
+        for each, shift in ((passage, 0), (earlier, semitones))
+    )
+    if abs(end - start - old_end + old_start) > 2 or passage.ensemble != earlier.ensemble or chords != old_chords:
+        return None
+    notes = written[passage.repeats].copy()
+    notes["start"], notes["end"] = notes["start"] + start - old_start, notes["end"] + start - old_start
+    notes["pitch"] = tokens.moved(notes["pitch"], notes["instrument"], semitones)
+    return notes
 
 
 def _voiced(frame: Frame, notes: Notes, voices: dict[int, int]) -> Events:
@@ -92,49 +159,19 @@ def _voiced(frame: Frame, notes: Notes, voices: dict[int, int]) -> Events:
     return events[np.lexsort((events[:, 2], events[:, 0]))] if frame.steady else events
 
 
-def _grid(frame: Frame, first: float, last: float) -> Events | None:
-    score = frame.score
-    if score.is_played_freely:
-        return None
-    quarters = np.arange(first // score.ticks_per_quarter, last / score.ticks_per_quarter + 4)
-    return frame.steps((quarters[:, None] + GRID_TWELFTHS / 12).ravel() * score.ticks_per_quarter)
-
-
-def _performed(events: Events, frame: Frame, span: tuple[int, int]) -> Notes:
-    """Turn events into notes in the score's ticks and key, with the velocity of nearby notes and accents on beats."""
-    score, notes = frame.score, np.zeros(len(events), NOTE)
-    notes["start"] = np.clip(frame.ticks(events[:, 0]), span[0], span[1] - 1)
-    notes["end"] = np.clip(frame.ticks(events[:, 1]), notes["start"] + 1, span[1])
+def _notes(events: Events, frame: Frame, last: int) -> Notes:
+    """Turn events into notes in the score's ticks and key, which end by the tick `last`."""
+    notes = np.zeros(len(events), NOTE)
+    notes["start"], notes["end"] = frame.ticks(events[:, 0]), np.minimum(frame.ticks(events[:, 1]), last)
     notes["instrument"], notes["pitch"] = events[:, 3], tokens.moved(events[:, 2], events[:, 3], -frame.shift)
-    beats, positions = score.pulse(span[1])
-    weight = np.isin(notes["start"], beats.round()) * 0.5 + np.isin(notes["start"], beats[positions == 1].round()) * 0.5
-    for program in np.unique(notes["instrument"]):
-        own = score.notes[score.notes["instrument"] == program]
-        like = own if len(own) else score.notes[score.notes["instrument"] != DRUMS]
-        chosen = notes["instrument"] == program
-        level: Any = _VELOCITY
-        if len(like):
-            nearby = np.searchsorted(like["start"], notes["start"][chosen])[:, None] + np.arange(-8, 8)
-            level = np.median(like["velocity"][nearby.clip(0, len(like) - 1)], axis=1)
-        notes["velocity"][chosen] = np.clip(level + _ACCENT * (2 * weight[chosen] - 0.5), 1, 127)
-    # One key cannot sound twice at once: a note ends where the next of its pitch begins.
-    notes = notes[np.lexsort((notes["start"], notes["pitch"], notes["instrument"]))]
-    repeats = (np.diff(notes["pitch"]) == 0) & (np.diff(notes["instrument"]) == 0)
-    notes["end"][:-1][repeats] = np.minimum(notes["end"][:-1], notes["start"][1:])[repeats]
-    return np.sort(notes[notes["end"] > notes["start"]], order="start", kind="stable")
+    return notes
 
 
-def _giving_way(new: Notes, kept: Notes) -> Notes:
-    """Shorten or drop new notes that overlap a kept note of the same pitch, which their note-off would end."""
-    if not len(kept):
-        return new
-
-    def place(notes: Notes, edge: str) -> Events:
-        return (notes["instrument"] * 128 + notes["pitch"] << 40) + notes[edge]
-
-    kept = kept[place(kept, "start").argsort()]
-    following = np.searchsorted(place(kept, "start"), place(new, "start"), side="right")
-    held_until = np.r_[0, np.maximum.accumulate(place(kept, "end"))][following]
-    room = np.r_[place(kept, "start"), np.iinfo(np.int64).max][following] - place(new, "start") - 1
-    new["end"] = new["start"] + np.minimum(new["end"] - new["start"], room)
-    return new[(held_until <= place(new, "start")) & (new["end"] > new["start"])]
+def _released_at_changes(notes: Notes, score: Score, chords: tuple[ChordSpan, ...]) -> Notes:
+    """End each note that is held into a chord that does not have it."""
+    for start, _, chord in chords:
+        tick = round(float(score.ticks(start)))
+        is_held = (notes["start"] < tick - score.ticks_per_quarter / 8) & (notes["end"] > tick)
+        is_foreign = ~np.isin(notes["pitch"] % 12, chord.pitch_classes) & (notes["instrument"] != DRUMS)
+        notes["end"][is_held & is_foreign] = tick
+    return notes

@@ -27,7 +27,7 @@ class Rules(Protocol):
     """The limits on what may be played. Times are steps; a note is 128 * instrument + pitch."""
 
     def latest(self) -> float: ...
-    def allowed_times(self, times: Events) -> np.ndarray: ...
+    def time_bias(self, times: Events) -> np.ndarray: ...
 
     def note_bias(self, time: int, notes: Events) -> np.ndarray: ...
 
@@ -108,12 +108,13 @@ def sample_events(
         controls, rest = controls[due:], now + LONGEST_GAP
         first, last = np.searchsorted(times, (now - window.origin, rest - window.origin + 1))
         ahead = times[first:last] + window.origin
-        allowed = (ahead >= start) & rules.allowed_times(ahead) | (ahead == rest)
+        bias = np.where(ahead == rest, 0, rules.time_bias(ahead))
+        allowed = (ahead >= start) & (bias > -np.inf) | (ahead == rest)
         if (latest := rules.latest()) <= rest:
-            allowed = allowed & (ahead < latest) | (ahead == latest)
+            allowed, bias[ahead == latest] = allowed & (ahead < latest) | (ahead == latest), 0
         elif not window.events:  # the first time of a window is never learned
             allowed[allowed.argmax() + 1 :] = False
-        time_logits = logits(tables[0][first:last]) + np.where(allowed, 0, -np.inf)
+        time_logits = logits(tables[0][first:last]) + np.where(allowed, bias, -np.inf)
         now = int(ahead[_nucleus(time_logits, top_p, generator)])
         if now >= end:
             return

@@ -1,4 +1,4 @@
-"""Features from a MIDI file: its own beats and metre, and the chords and key that its notes make."""
+"""Features from a MIDI file: its beats and metre, and the chords and key that its notes make."""
 
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -7,9 +7,9 @@ import numpy as np
 
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import Beat, ChordSpan, Features
-from intempo.data_contracts.midi.instruments import DRUMS
 from intempo.data_contracts.midi.score import Score
 from intempo.model.planning.defaults import key_of
+from intempo.tasks.scores.beat_finding import on_its_beat
 
 _QUALITIES = ("", "m", "7", "maj7", "m7", "dim", "m7b5", "aug")
 _CHORDS = [Chord(root, quality) for quality in _QUALITIES for root in range(12)]
@@ -17,7 +17,9 @@ _TEMPLATES = np.array([np.bincount(chord.pitch_classes, minlength=12) for chord 
 _TEMPLATES /= np.linalg.norm(_TEMPLATES, axis=1, keepdims=True)
 _ROOTS = np.array([chord.root for chord in _CHORDS])
 _STATABLE_METERS = range(2, 8)
-_ROOT_IN_BASS = 0.06
+_TUNE_WEIGHTS = np.where(np.arange(128) > 72, 0.3, 1)
+_BASS_WEIGHTS = 2 ** ((40 - np.arange(128).clip(28)) / 3)
+_ROOT_IN_BASS = 0.12
 _CHANGE_COST = 0.12  # halved on a downbeat
 
 
@@ -37,28 +39,24 @@ def written_rhythm(score: Score, end: float, start: float = 0.0) -> Features:
     )
 
 
-def midi_features(score: Score, seconds: float) -> Features:
-    """Return the features of a score's first `seconds`."""
-    seconds = min(seconds, score.duration)
-    rhythm = written_rhythm(score, seconds)
-    chords = _chords(score, rhythm.beats, seconds)
+def midi_features(score: Score, end: float, start: float = 0.0) -> Features:
+    """Return a score's features from `start` to `end`, timed from `start`, on the beat that is played in it."""
+    score, end = on_its_beat(score), min(end, score.duration)
+    rhythm = written_rhythm(score, end, start)
+    chords = _chords(score, rhythm.beats, start, end)
     return replace(rhythm, key=key_of([span.chord for span in chords]) if chords else None, chords=chords).transposed(0)
 
 
-def _chords(score: Score, beats: tuple[Beat, ...], end: float) -> tuple[ChordSpan, ...]:
+def _chords(score: Score, beats: tuple[Beat, ...], start: float, end: float) -> tuple[ChordSpan, ...]:
     """Return the best sequence of one chord for each beat, where a change has a cost."""
-    notes = score.notes[(score.notes["instrument"] != DRUMS) & (score.notes["start"] < score.ticks(end))]
-    if not len(notes) or not beats:
+    edges = np.array([*(beat.time for beat in beats), end - start])
+    chroma, bass = (score.chroma(score.ticks(edges + start), weights) for weights in (_TUNE_WEIGHTS, _BASS_WEIGHTS))
+    if not chroma.any():
         return ()
-    edges = np.array([*(beat.time for beat in beats), end])
-    starts, ends, pitches = score.seconds(notes["start"]), score.seconds(notes["end"]), notes["pitch"]
+    chroma = np.sqrt(chroma / np.maximum(chroma.sum(axis=1, keepdims=True), 1e-9))
+    bass /= np.maximum(bass.sum(axis=1, keepdims=True), 1e-9)
     totals, choices = np.zeros(len(_CHORDS)), []
-    for beat, (start, stop) in zip(beats, pairwise(edges), strict=True):
-        sounding = np.maximum(np.minimum(ends, stop) - np.maximum(starts, start), 0)
-        chroma = np.sqrt(np.bincount(pitches % 12, sounding * np.where(pitches > 72, 0.3, 1), 12))  # less of the tune
-        fits = _TEMPLATES @ chroma / max(float(np.linalg.norm(chroma)), 1e-9)
-        if (held := sounding > 0.1 * (stop - start)).any():
-            fits += _ROOT_IN_BASS * (pitches[held].min() % 12 == _ROOTS)
+    for beat, fits in zip(beats, chroma @ _TEMPLATES.T + _ROOT_IN_BASS * bass[:, _ROOTS], strict=True):
         changed = totals.max() - _CHANGE_COST * (0.5 if beat.position == 1 else 2)
         choices.append(np.where(totals >= changed, np.arange(len(_CHORDS)), totals.argmax()))
         totals = np.maximum(totals, changed) + fits

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,19 +17,19 @@ from intempo.data_contracts.prompts.sentences import full_stop
 from intempo.data_contracts.prompts.stated import read_controls
 from intempo.data_contracts.seeding import digest, rng_for
 from intempo.model.midi.composer import Composer
-from intempo.model.midi.planning import MidiRequest, plan_midi
+from intempo.model.midi.planning import MidiRequest
 from intempo.model.midi.stored import MidiModel
 from intempo.model.midi.training import perplexities, piece_losses
 from intempo.model.midi.windows import Windows
 from intempo.model.planning.options import FASTEST_BPM, SLOWEST_BPM, Options
 from intempo.tasks.evaluation.control import Scores, control_scores
 from intempo.tasks.evaluation.distances import mean_estimate
+from intempo.tasks.midi.drafts import Draft
 from intempo.tasks.midi.judging import heard_features, is_playing
 from intempo.tasks.midi.pieces import own_caption, stated_controls
 from intempo.tasks.midi.shards import Piece
 from intempo.tasks.runtime.progress import Progress, no_progress
 from intempo.tasks.scores.reading import parse_midi
-from intempo.tasks.scores.writing import blank_file, edited
 
 _SECONDS = 20
 _MOST_PIECES = 500
@@ -42,6 +42,7 @@ class Answer:
     prompt: str
     midi: bytes
     scores: Scores
+    own_scores: Scores  # of another answer, which the network gave with no steering
 
     @property
     def file_name(self) -> str:
@@ -79,17 +80,18 @@ def answer_here(composer: Composer, pieces: list[Piece], seed: int, progress: Pr
     answers = []
     with progress("generate", len(pieces), "prompt") as advance:
         for piece in pieces:
-            request = MidiRequest(prompt := _prompt(piece), Options(), duration=_SECONDS)
-            blank = blank_file(request.controls().features)
-            plan = plan_midi(request, blank.score, Features())
-            added = composer(plan, blank.score, rng_for(seed, piece["id"], "evaluate").getrandbits(31))
-            midi = edited(blank, added, plan.removed)
-            score = parse_midi(midi).score
-            playing = [program for program in score.instruments if is_playing(score, program)]
-            scores = _scores(prompt, heard_features(score), score.instruments, playing)
-            answers.append(Answer(piece["id"], prompt, midi, scores))
+            draft = Draft.of(MidiRequest(prompt := _prompt(piece), Options(), duration=_SECONDS))
+            compose = partial(composer, seed=rng_for(seed, piece["id"], "evaluate").getrandbits(31))
+            midi, unsteered = (draft.completed(partial(compose, steered=each))[0] for each in (True, False))
+            answers.append(Answer(piece["id"], prompt, midi, _judged(prompt, midi), _judged(prompt, unsteered)))
             advance(1)
     return answers
+
+
+def _judged(prompt: str, midi: bytes) -> Scores:
+    score = parse_midi(midi).score
+    playing = [program for program in score.instruments if is_playing(score, program)]
+    return _scores(prompt, heard_features(score), score.instruments, playing)
 
 
 def real_scores(piece: Piece) -> Scores:
@@ -106,8 +108,7 @@ def _prompt(piece: Piece) -> str:
     if piece["text_from"] != "notes":
         prompt = " ".join([full_stop(prompt[:_LONGEST_DESCRIPTION]), *stated_controls(playable, rng)])
     try:
-        request = MidiRequest(prompt, Options(), duration=_SECONDS)
-        plan_midi(request, blank_file(request.controls().features).score, Features())
+        Draft.of(MidiRequest(prompt, Options(), duration=_SECONDS))
     except InputError:
         return own_caption(playable, rng)
     return prompt

@@ -22,6 +22,7 @@ from intempo.tasks.inputs.audio_folder import check_track
 from intempo.tasks.midi.judging import heard_features, is_playing
 from intempo.tasks.recordings.midi_fingerprint import fingerprint
 from intempo.tasks.runtime.watchdog import still_working
+from intempo.tasks.scores.beat_finding import on_its_beat
 from intempo.tasks.scores.reading import read_midi
 
 # A piece is tokenised once for each of these. The paper's ten are the Anticipatory Music Transformer's.
@@ -41,7 +42,7 @@ def study_piece(path: Path) -> dict[str, Any]:
         score = read_midi(path).score
     except UnusableAudioError as error:
         return {"reason": error.reason, "detail": error.detail}
-    rhythm, heard = written_rhythm(score, score.duration), heard_features(score)
+    rhythm, heard = written_rhythm(on_its_beat(score), score.duration), heard_features(score)
     controls = {"bpm": rhythm.bpm, "meter": rhythm.meter, "key": score.key and str(score.key)}
     tune = np.diff(score.notes["pitch"][np.lexsort((score.notes["pitch"], score.notes["start"]))])
     return (
@@ -70,6 +71,7 @@ def stated_controls(study: dict[str, Any], rng: Random) -> list[str]:
 
 
 def piece_windows(score: Score, recipe: Recipe, rng: Random) -> Iterator[dict[str, Any]]:
+    score = on_its_beat(score) if recipe == "default" else score
     frame = Frame(score, recipe == "default", score.key)
     events = frame.events(score.notes)
     if frame.steady:  # one order for simultaneous notes is less to learn

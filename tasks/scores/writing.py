@@ -1,36 +1,68 @@
 """Add notes to a MIDI file. Its own tracks are copied byte for byte, except those that lose notes."""
 
 import io
-from itertools import chain, count
+from bisect import bisect_left
+from itertools import chain, count, zip_longest
 
 import mido
 from mido.midifiles.meta import encode_variable_int
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.features import Features
 from intempo.data_contracts.midi.instruments import DRUMS, instrument_name
 from intempo.data_contracts.midi.score import Notes
+from intempo.data_contracts.plan import Marking, Plan
+from intempo.data_contracts.signatures import Signature
 from intempo.tasks.scores.reading import DRUM_CHANNEL, MidiFile, messages_of, parse_midi, track_chunks
 
-_TICKS_PER_QUARTER = 480
+_TICKS_PER_QUARTER, _CLOCKS_PER_QUARTER = 480, 24
+_SLOWEST_TEMPO = 2**24 - 1
 _VOLUME, _RESET_CONTROLLERS = 7, 121
 
 
-def blank_file(controls: Features) -> MidiFile:
-    """Return a MIDI file with a tempo, a time signature and a key, and no notes."""
-    assert controls.key
-    conductor = [
-        mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(controls.bpm)),
-        mido.MetaMessage("time_signature", numerator=controls.meter),
-        mido.MetaMessage("key_signature", key=controls.key.tonic_name + "m" * (controls.key.mode == "minor")),
-    ]
-    return parse_midi(joined(_TICKS_PER_QUARTER.to_bytes(2), [_encoded(conductor)]))
+def blank_file(plan: Plan) -> MidiFile:
+    """Return a MIDI file with a plan's tempi, time signatures, keys and sections, and no notes."""
+    features, meta = plan.features, mido.MetaMessage
+    assert features.bpm and features.meter and features.key
+    opening = Marking(0, features.bpm, plan.signature or Signature(features.meter), features.key)
+    times = [beat.time for beat in features.beats] or [0.0]
+    timed: list[tuple[int, mido.Message]] = []
+    written: dict[str, list[int]] = {}
+    ticks = [0]
+    for time, following in zip_longest(times, times[1:]):
+        marking = plan.marking_at(time) or opening
+        signature, key = marking.signature, marking.key
+        length = 4 * _TICKS_PER_QUARTER * signature.count // signature.unit // signature.beats
+        seconds = following - time if marking.glides_to and following else 60 / (marking.glides_to or marking.bpm)
+        for message in (
+            meta("set_tempo", tempo=min(round(1e6 * seconds * _TICKS_PER_QUARTER / length), _SLOWEST_TEMPO)),
+            meta(
+                "time_signature",
+                numerator=signature.count,
+                denominator=signature.unit,
+                clocks_per_click=_CLOCKS_PER_QUARTER * length // _TICKS_PER_QUARTER,
+            ),
+            meta("key_signature", key=key.tonic_name + "m" * (key.mode == "minor")),
+        ):
+            if written.get(message.type) != message.bytes():
+                timed.append((ticks[-1], message))
+                written[message.type] = message.bytes()
+        ticks.append(ticks[-1] + length)
+    for section in plan.sections:
+        name = section.name.encode().decode("latin-1")  # mido writes Latin-1, and players read UTF-8
+        timed.append((ticks[bisect_left(times, section.start - 0.01)], meta("marker", text=name)))
+    if plan.is_loop:
+        timed.append((ticks[-1], meta("end_of_track")))
+    return parse_midi(joined(_TICKS_PER_QUARTER.to_bytes(2), [_encoded(timed)]))
+
+
+def check_editable(file: MidiFile) -> None:
+    if file.header[1] == 2:
+        raise InputError("this is a type 2 MIDI file, whose tracks are separate pieces; export one of them")
 
 
 def edited(file: MidiFile, added: Notes, removed: Notes) -> bytes:
     """Return the file's bytes with notes added and removed. Each added instrument gets a track of its own."""
-    if file.header[1] == 2:
-        raise InputError("this is a type 2 MIDI file, whose tracks are separate pieces; export one of them")
+    check_editable(file)
     tracks = _without(file, {*removed["on"].tolist(), *removed["off"].tolist()}) if len(removed) else list(file.tracks)
     channels = dict(file.score.channels)
     for instrument in sorted(set(added["instrument"].tolist())):
@@ -70,13 +102,8 @@ def _note_messages(notes: Notes, channel: int) -> list[tuple[int, mido.Message]]
 
 
 def _track(name: str, port: int, timed: list[tuple[int, mido.Message]]) -> bytes:
-    messages, now = [mido.MetaMessage("track_name", name=name)], 0
-    if port:
-        messages.append(mido.MetaMessage("midi_port", port=port))
-    for tick, message in sorted(timed, key=lambda pair: pair[0]):
-        message.time, now = tick - now, tick
-        messages.append(message)
-    return _encoded(messages)
+    ports = [(0, mido.MetaMessage("midi_port", port=port))] if port else []
+    return _encoded([(0, mido.MetaMessage("track_name", name=name)), *ports, *timed])
 
 
 def _without(file: MidiFile, numbers: set[int]) -> list[bytes]:
@@ -107,7 +134,10 @@ def _undoing_the_ending(file: MidiFile, channel: int) -> list[mido.Message]:
     return [mido.Message("control_change", channel=channel, control=each, value=values[each]) for each in values]
 
 
-def _encoded(messages: list[mido.Message]) -> bytes:
-    buffer = io.BytesIO()
+def _encoded(timed: list[tuple[int, mido.Message]]) -> bytes:
+    buffer, messages, now = io.BytesIO(), [], 0
+    for tick, message in sorted(timed, key=lambda pair: pair[0]):
+        message.time, now = tick - now, tick
+        messages.append(message)
     mido.MidiFile(tracks=[mido.MidiTrack(messages)]).save(file=buffer)
     return next(track_chunks(buffer.getvalue()))
