@@ -4,12 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from intempo.data_contracts.features import Features
+from intempo.data_contracts.keys import Key
 from intempo.data_contracts.model_configs import FRAME_RATE
 from intempo.data_contracts.plan import Plan
 
 Columns = NDArray[np.floating]
 
 _SUBDIVISIONS = np.array([1, 2, 3, 4])
+_TRIPLE_SUBDIVISIONS = np.array([1, 3, 3, 6])  # in their place, these lead a model to play triplets
 _ONSET_DELAYS = np.array([-0.04, -0.02, 0.0, 0.02, 0.04, 0.08])  # finer than a frame
 _POSITIONS = 4
 _RHYTHM = 2 * len(_SUBDIVISIONS) + 2 * len(_ONSET_DELAYS) + 2 * _POSITIONS + 5
@@ -23,11 +25,15 @@ def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
     times = (np.arange(first, first + count) + 0.5) / FRAME_RATE
     within = times % plan.duration if plan.is_loop else times  # a loop's beats and chords come already repeated
     loudness = sum((np.log(np.interp(within, *curve)) for curve in plan.gain_curves()), np.zeros(count))
-    columns = [_rhythm(plan.features, times), _harmony(plan.features, times), _key(plan, within), loudness[:, None]]
+    features, marked = plan.features, np.searchsorted([marking.time for marking in plan.markings[1:]], within)
+    signatures = [marking.signature for marking in plan.markings] or [plan.signature]
+    is_compound = np.array([bool(each and each.is_compound) for each in signatures])[marked]
+    keys = np.array([_key(features.key and each.key) for each in plan.markings] or [_key(features.key)])[marked]
+    columns = [_rhythm(features, times, is_compound), _harmony(features, times), keys, loudness[:, None]]
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def _rhythm(features: Features, times: Columns) -> Columns:
+def _rhythm(features: Features, times: Columns, is_compound: NDArray[np.bool_]) -> Columns:
     if len(features.beats) < 2:
         return np.zeros((len(times), _RHYTHM))
     beats, positions = map(np.array, zip(*features.beats, strict=True))
@@ -39,10 +45,11 @@ def _rhythm(features: Features, times: Columns) -> Columns:
     index = np.clip(np.searchsorted(beats, times, side="right") - 1, 0, len(beats) - 2)
     period = np.maximum(beats[index + 1] - beats[index], 1e-3)
     phase = (times - beats[index]) / period
-    turns = 2 * np.pi * phase[:, None] * _SUBDIVISIONS
+    turns = 2 * np.pi * phase[:, None] * np.where(is_compound[:, None], _TRIPLE_SUBDIVISIONS, _SUBDIVISIONS)
     bar = 2 * np.pi * (positions[index] + phase) / meters[index]
     has_bars = features.meter is not None
-    since = [((phase + 0.5 - part) % 1 - 0.5) * period for part in (0, 0.5)]  # the nearest beat and off-beat
+    off_beat = np.where(is_compound, np.where(phase < 0.5, 1 / 3, 2 / 3), 0.5)
+    since = [((phase + 0.5 - part) % 1 - 0.5) * period for part in (0, off_beat)]  # the nearest beat and off-beat
     columns = [
         np.sin(turns),
         np.cos(turns),
@@ -74,11 +81,8 @@ def _harmony(features: Features, times: Columns) -> Columns:
     return columns
 
 
-def _key(plan: Plan, times: Columns) -> Columns:
-    if not plan.features.key:
-        return np.zeros((len(times), _KEY))
-    keys = [marking.key for marking in plan.markings] or [plan.features.key]
-    rows = np.zeros((len(keys), _KEY))
-    for row, key in zip(rows, keys, strict=True):
+def _key(key: Key | None) -> Columns:
+    row = np.zeros(_KEY)
+    if key:
         row[[*key.scale, 12 + key.tonic]] = 0.5
-    return rows[np.searchsorted([marking.time for marking in plan.markings[1:]], times)]
+    return row

@@ -37,7 +37,15 @@ def with_image(new: Audio, around: Audio) -> Samples:
         sum(np.interp(hertz, centres, mixes[:, channel, n]).astype(np.float32) * sources[n] for n in range(count))
         for channel in range(count)
     )
-    return np.stack([fft.irfft(spectrum, size)[: len(middle)] for spectrum in spectra])
+    imaged = np.stack([fft.irfft(spectrum, size)[: len(middle)] for spectrum in spectra])
+    # New sound with less bass, which is mostly in the middle, would still be wider as a whole.
+    return (_image(around.samples, 0.5) @ _image(imaged, -0.5)).astype(np.float32) @ imaged
+
+
+def _image(samples: Samples, exponent: float) -> NDArray[np.float64]:
+    """Return a power of the channels' covariance, whatever their level."""
+    powers, directions = np.linalg.eigh(np.cov(samples))
+    return directions * (powers / max(powers.sum(), 1e-30) + 1e-4) ** exponent @ directions.T
 
 
 def _covariances(

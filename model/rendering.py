@@ -25,7 +25,7 @@ from intempo.model.text_encoder import Lyrics
 
 Sketcher = Callable[[Plan, int, int], Samples]  # plays a plan, given a seed and a sample rate
 
-_MOST_CONTEXT_FRAMES = 30 * FRAME_RATE  # on each side of an edit
+_CONTEXT_FRAMES = 5 * FRAME_RATE, 30 * FRAME_RATE  # the least and the most, on each side of an edit
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ class Renderer:
         denoiser = self.model.denoiser
         if edit:
             # Lyrics have no times, so only the whole song tells the model which words the range has.
-            context = denoiser.window_frames if self.lyrics else min(denoiser.window_frames // 2, _MOST_CONTEXT_FRAMES)
+            context = (
+                denoiser.window_frames if self.lyrics else int(np.clip(denoiser.window_frames // 8, *_CONTEXT_FRAMES))
+            )
             canvas = Canvas.of_edit(plan, edit.fresh, context)
         else:
             canvas = Canvas.of_piece(plan)
