@@ -138,6 +138,7 @@ def demo(out: Location | None = None, **options: Any) -> DemoSummary:
 
 def studio(dataset: Location | None = None, model: Location | None = None, **options: Any) -> None:
     """Browse a dataset, make music and MIDI, and run listening tests, in the browser."""
+    from intempo.app.studio.listen import listening_test_of
     from intempo.app.studio.server import run_studio
     from intempo.app.studio.workspace import Workspace, usual_place
     from intempo.data_contracts.settings.parameters import StudioParameters
@@ -148,7 +149,10 @@ def studio(dataset: Location | None = None, model: Location | None = None, **opt
     given = load_settings(StudioParameters, values | {name: values.get(name) or usual[name] for name in usual})
     if bool(given.compare) != bool(given.prompts):
         raise InputError("a listening test of your own folders needs both --compare and --prompts")
-    run_studio(Workspace(given), given.port)
+    workspace = Workspace(given)
+    if given.compare or values.get("evaluation"):
+        listening_test_of(workspace)  # a bad clip is found now, and not by a listener
+    run_studio(workspace, given.port)
 
 
 def serve(port: int = 4200) -> None:

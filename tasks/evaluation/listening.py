@@ -3,24 +3,22 @@
 import json
 import os
 import threading
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import combinations
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.samples import below_ceiling
-from intempo.data_contracts.seeding import digest, rng_for
-from intempo.data_contracts.sources import Span
-from intempo.tasks.audio.decoding import read_audio
-from intempo.tasks.audio.encoding import encode
-from intempo.tasks.evaluation.cases import Take
-from intempo.tasks.storage.files import sha256_of
+from intempo.data_contracts.seeding import digest
+from intempo.tasks.evaluation.blind_clips import BlindClip, blind_clips
+from intempo.tasks.evaluation.cases import Systems
 
 QUESTIONS = {
     "REL": "How well the music fits the prompt",
@@ -33,19 +31,7 @@ QUESTIONS = {
 }
 TESTS = {"general": [name for name in QUESTIONS if name not in ("MCM", "MTM")], "expert": list(QUESTIONS)}
 SCALE = range(1, 8)
-_RATE, _LEVEL, _LONGEST_SECONDS = 16_000, 0.07, 60
 _LONGEST_NAME = 60
-
-
-class ListeningTrial(NamedTuple):
-    system: str
-    take: Take
-
-    def flac(self) -> bytes:
-        """Return the clip as FLAC at a fixed rate and level, as either could give its system away."""
-        assert self.take.path
-        samples = read_audio(self.take.path, Span(0, _LONGEST_SECONDS)).at_rate(_RATE)
-        return encode(below_ceiling(samples * np.float32(_LEVEL / max(float(samples.std()), 1e-3))), _RATE)
 
 
 @dataclass(frozen=True)
@@ -57,67 +43,109 @@ class Listener:
         if not 0 < len(self.name) <= _LONGEST_NAME or self.test not in TESTS:
             raise InputError(f"give a name or a code of at most {_LONGEST_NAME} characters, and choose a test")
 
+    def ticket(self, clip: BlindClip) -> str:
+        """Return what this listener's page calls a clip. It depends on the audio as played, and not on its system."""
+        return digest(self.name, self.test, clip.digest, clip.copy, clip.seconds)[:16]
+
+
+def plain_name(typed: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(typed.split()).casefold())
+
+
+class _Rating(NamedTuple):
+    listener: Listener
+    clips: list[BlindClip]  # those of this test that it is a rating of
+    question: str
+    value: int
+    seconds: float | None  # that were played; version 0.1.0 cut nothing, and does not say
+
 
 class ListeningTest:
     """A test in which every listener rates every system on the same prompts, in an order of their own."""
 
-    def __init__(self, systems: dict[str, list[Take]], prompts: int, ratings: Path) -> None:
-        playable = {name: {take.id: take for take in takes if take.path} for name, takes in systems.items()}
-        shared = sorted(set.intersection(*map(set, playable.values())), key=digest)[: max(0, prompts)]
-        if not shared:
-            raise InputError("there is no prompt that every system has answered")
-        self.systems, self.ratings = list(systems), ratings
-        self.trials = [ListeningTrial(name, takes[id_]) for name, takes in playable.items() for id_ in shared]
-        # Ratings of other audio, such as an earlier model's under the same name, are never mixed in.
-        self._clips = {(each.system, each.take.id): _clip_digest(each.take) for each in self.trials}
+    def __init__(self, systems: Systems, prompts: int, ratings: Path) -> None:
+        self.systems, self.ratings, self.clips = list(systems), ratings, blind_clips(systems, prompts)
+        self._by_digest: dict[str, list[BlindClip]] = defaultdict(list)
+        for clip in self.clips:
+            self._by_digest[clip.digest].append(clip)
+        self._begun: dict[str, str] = {}  # by name, as a listener may leave before the first answer
         self._lock = threading.Lock()
 
-    def order(self, listener: Listener) -> list[ListeningTrial]:
-        return rng_for(0, listener.name, listener.test).sample(self.trials, len(self.trials))
+    def begin(self, name: str, test: str) -> Listener:
+        """Return a listener in `test`, or if that is empty, in the test that they were last in."""
+        rated = [each.listener.test for each in self._read() if each and each.listener.name == name]
+        listener = Listener(name, test or self._begun.get(name) or ["general", *rated][-1])
+        self._begun[name] = listener.test
+        return listener
 
-    def trial(self, listener: Listener, number: int) -> ListeningTrial:
-        if not 0 <= number < len(self.trials):
-            raise InputError(f"the test has no clip {number + 1}")
-        return self.order(listener)[number]
+    def order(self, listener: Listener) -> list[BlindClip]:
+        return sorted(self.clips, key=lambda clip: digest(listener.name, listener.test, clip.digest, clip.copy))
 
-    def save(self, listener: Listener, number: int, question: str, rating: int) -> None:
-        system, take = self.trial(listener, number)
+    def unfinished(self, listener: Listener) -> list[BlindClip]:
+        answers, wanted = self.answers(), len(TESTS[listener.test])
+        return [clip for clip in self.order(listener) if len(answers[listener, clip]) < wanted]
+
+    def save(self, listener: Listener, ticket: str, question: str, rating: int) -> None:
+        if not (clip := next((each for each in self.clips if listener.ticket(each) == ticket), None)):
+            raise InputError("the test has changed and no longer has this clip, so that was not saved; reload the page")
         if question not in TESTS[listener.test] or rating not in SCALE:
             raise InputError(f"{rating} for {question!r} is not an answer in this test")
-        record = {"test": listener.test, "listener": listener.name, "system": system, "id": take.id}
-        record |= {"clip": self._clips[system, take.id], "time": datetime.now(UTC).isoformat(timespec="seconds")}
+        record = {"test": listener.test, "listener": listener.name, "system": clip.system, "id": clip.take.id}
+        record |= {"clip": clip.digest, "time": datetime.now(UTC).isoformat(timespec="seconds")}
+        line = json.dumps(record | {"seconds": clip.seconds, "question": question, "rating": rating})
         self.ratings.parent.mkdir(parents=True, exist_ok=True)
         with self._lock, self.ratings.open("ab+") as file:
             file.seek(max(0, file.tell() - 1))
             start = b"" if file.read(1) in (b"", b"\n") else b"\n"  # after a line that was cut off
-            file.write(start + json.dumps(record | {"question": question, "rating": rating}).encode() + b"\n")
+            file.write(start + line.encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
-    def answers(self) -> dict[tuple[Listener, str, str], dict[str, int]]:
-        """Return the ratings by listener, system and prompt. The last answer to a question counts."""
-        answers: dict[tuple[Listener, str, str], dict[str, int]] = defaultdict(dict)
-        for line in self.ratings.read_bytes().splitlines() if self.ratings.exists() else ():
-            try:
-                each = json.loads(line)
-            except ValueError:
-                continue
-            if self._clips.get((each["system"], each["id"])) == each["clip"]:
-                place = Listener(each["listener"], each["test"]), each["system"], each["id"]
-                answers[place][each["question"]] = each["rating"]
+    def answers(self) -> dict[tuple[Listener, BlindClip], dict[str, int]]:
+        """Return the ratings by listener and clip. The last answer to a question counts."""
+        answers: dict[tuple[Listener, BlindClip], dict[str, int]] = defaultdict(dict)
+        for rating in filter(None, self._read()):
+            for clip in rating.clips:
+                answers[rating.listener, clip][rating.question] = rating.value
         return answers
 
-    def first_unfinished(self, listener: Listener) -> int | None:
-        answers, wanted = self.answers(), len(TESTS[listener.test])
-        counts = (len(answers[listener, system, take.id]) for system, take in self.order(listener))
-        return next((number for number, count in enumerate(counts) if count < wanted), None)
+    def oddities(self) -> Counter[str]:
+        """Count the lines that are `damaged`, rate `other audio`, or rate a clip at `another length` than today's."""
+        counts: Counter[str] = Counter()
+        for each in self._read():
+            if not each or not each.clips:
+                counts["other audio" if each else "damaged"] += 1
+            elif abs((each.seconds or each.clips[0].uncut_seconds) - each.clips[0].seconds) > 0.1:
+                counts["another length"] += 1
+        return counts
+
+    def _read(self) -> Iterator[_Rating | None]:
+        """Yield each line of the ratings, or None for one that is damaged."""
+        for line in filter(bytes.strip, self.ratings.read_bytes().splitlines() if self.ratings.exists() else ()):
+            try:
+                each = json.loads(line)
+                listener = Listener(plain_name(each["listener"]), each["test"])
+                rating = _Rating(listener, self._meant(each), each["question"], each["rating"], each.get("seconds"))
+                yield rating if rating.question in TESTS[listener.test] and rating.value in SCALE else None
+            except (ValueError, LookupError, TypeError, AttributeError, InputError):
+                yield None
+
+    def _meant(self, record: dict[str, Any]) -> list[BlindClip]:
+        """Return the clips with the audio that was rated. Names count only between systems that have the same file."""
+
+        def likeness(clip: BlindClip) -> tuple[bool, ...]:
+            ours, theirs = PurePath(clip.system), PurePath(record["system"])
+            return clip.take.id == record["id"], ours == theirs, ours.name == theirs.name
+
+        alike = self._by_digest.get(record["clip"], [])
+        return [clip for clip in alike if len(alike) == 1 or likeness(clip) == max(map(likeness, alike))]
 
     def results(self, test: str) -> dict[str, Any]:
         """Return the means, and t-tests paired by listener and prompt, with Holm's correction over the whole table."""
         ratings: dict[tuple[str, str], dict[tuple[str, str], int]] = defaultdict(dict)
-        for (listener, system, id_), answers in self.answers().items():
+        for (listener, clip), answers in self.answers().items():
             for question, rating in answers.items() if listener.test == test else ():
-                ratings[system, question][listener.name, id_] = rating
+                ratings[clip.system, question][listener.name, clip.take.id] = rating
         means = {place: (float(np.mean([*each.values()])), len(each)) for place, each in ratings.items()}
         listeners = {name for each in ratings.values() for name, _ in each}
         comparisons = {}
@@ -140,8 +168,3 @@ def _p_value(gaps: list[int]) -> Any:
     if len(set(gaps)) == 1:  # with no spread there is no t, so this is the sign test's
         return 2.0 ** (1 - len(gaps)) if gaps[0] else 1.0
     return float(stats.ttest_1samp(gaps, 0).pvalue)
-
-
-def _clip_digest(take: Take) -> str:
-    assert take.path
-    return digest(take.prompt, sha256_of(take.path))[:16]

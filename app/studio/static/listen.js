@@ -1,10 +1,13 @@
 import { all, ask } from "./page.js";
 
+// A page that Back takes from memory may show old answers, or results that have been locked since.
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 const ratings = document.querySelector("#ratings");
 if (ratings) {
   const next = ratings.querySelector("button");
   let saving = Promise.resolve();
-  const update = () => (next.disabled = all("tr.question", ratings).some((row) => !row.querySelector(":checked")));
+  const update = () => (next.disabled = all(".question", ratings).some((row) => !row.querySelector(":checked")));
   ratings.onchange = ({ target }) => {
     const body = new URLSearchParams({ ...ratings.dataset, question: target.name, rating: target.value });
     saving = saving.then(async () => {
@@ -12,6 +15,6 @@ if (ratings) {
       update();
     });
   };
-  next.onclick = () => saving.then(() => location.reload());
+  next.onclick = () => saving.then(() => next.disabled || location.reload());
   update();
 }
