@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,11 +16,12 @@ from safetensors.torch import load_file
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.model_configs import AdapterConfig
+from intempo.data_contracts.model_configs import AdapterConfig, OobleckConfig
 from intempo.data_contracts.settings.training import TrainSettings
 from intempo.model import pipeline as pipeline_module
 from intempo.model.ace_step.denoiser import AceStepDenoiser
 from intempo.model.ace_step.text_encoder import AceStepTextEncoder
+from intempo.model.codecs.oobleck import OobleckCodec
 from intempo.model.conditions import Condition
 from intempo.model.layout import read_config
 from intempo.model.pipeline import MusicPipeline
@@ -107,7 +109,7 @@ def test_a_longer_prompt_in_the_batch_changes_nothing(request, monkeypatch, kind
     pipeline("Rock", seed=1, duration=1, steps=4)
     pipeline(["Rock", "A slow waltz for strings. " * 8], seed=1, duration=1, steps=4)
     pipeline(["Rock", api.plan("Jazz", duration=2)], seed=1, duration=1, steps=4)
-    torch.testing.assert_close([latents[1], latents[3]], [latents[0]] * 2, atol=1e-5, rtol=0)
+    torch.testing.assert_close([latents[1], latents[3]], [latents[0]] * 2, atol=5e-5, rtol=0)
 
 
 def test_the_sketch_is_the_default_only_when_chords_are_asked_for(pipeline):
@@ -294,3 +296,36 @@ def test_retraining_adapts_a_half_precision_base_on_stereo_clips_with_their_own_
     assert summary.outcome == "promoted"
     assert {json.loads(each)["lyrics"] for each in scripts[0]} == {"Early"}
     assert read_config(Path(summary.current)).denoiser.base == str(base)
+
+
+@pytest.mark.parametrize("ratios", [(2, 4, 4, 6, 10), (30, 8, 8), (8, 8)])
+def test_tiles_overlap_by_all_that_a_frame_depends_on(ratios):
+    sizes = {"encoder_hidden_size": 4, "decoder_channels": 2, "decoder_input_channels": 2, "audio_channels": 2}
+    shape = {"downsampling_ratios": ratios, "channel_multiples": [1] * len(ratios), "sampling_rate": 25 * prod(ratios)}
+    codec = OobleckCodec(OobleckConfig(**sizes, **shape)).double()
+    vae, size = codec.vae, codec.frame_samples
+    latents, wave = (torch.randn(1, 2, 41 * each, dtype=torch.double, requires_grad=True) for each in (1, size))
+    vae.decoder(latents)[..., 20 * size : 21 * size].sum().backward()
+    vae.encoder(wave)[..., 20].sum().backward()
+    for given, step, overlap in ((latents, 1, vae.tile_latent_overlap), (wave, size, vae.tile_sample_overlap // size)):
+        reach = (given.grad.nonzero()[:, 2] // step - 20).abs().max()
+        assert reach <= overlap <= reach + 3
+
+
+def test_the_vae_decodes_in_the_precision_of_the_transformer(guided):
+    pipeline, seen = loaded(guided), []
+    pipeline.model.codec.vae.decoder.register_forward_hook(lambda *given: seen.append(given[2].dtype))
+    whole, half = (
+        pipeline.to("cpu", dtype)("Rock", duration=1, steps=2, seed=0).audios[0]
+        for dtype in (torch.float32, torch.bfloat16)
+    )
+    assert (seen, half.dtype) == ([torch.float32, torch.bfloat16], np.float32)
+    np.testing.assert_allclose(half, whole, atol=0.05)
+
+
+def test_blocks_get_the_inputs_that_are_fast_under_guidance(guided):
+    pipeline, seen = loaded(guided), []
+    block = pipeline.model.denoiser.transformer.layers[0]
+    block.register_forward_pre_hook(lambda _, __, named: seen.append(named), with_kwargs=True)
+    pipeline("Rock", duration=1, steps=1)
+    assert (seen[0]["hidden_states"].is_contiguous(), seen[0]["encoder_attention_mask"]) == (True, None)

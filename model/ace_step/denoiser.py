@@ -57,6 +57,10 @@ class AceStepDenoiser(Denoiser):
         for index, block in enumerate(transformer.layers):
             block.register_forward_pre_hook(partial(self._before_block, index), with_kwargs=True)
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.transformer.proj_in_conv.weight.dtype
+
     def add_adapter(self, adapter: AdapterConfig) -> None:
         """Add the only weights that train. They are float32, and start by changing nothing."""
         from peft import LoraConfig
@@ -82,7 +86,7 @@ class AceStepDenoiser(Denoiser):
 
     def forward(self, noisy: Tensor, levels: Tensor, inputs: Inputs) -> Tensor:
         """Predict the noise minus the clean latents."""
-        dtype, noisy = self.transformer.proj_in_conv.weight.dtype, noisy.mT
+        dtype, noisy = self.dtype, noisy.mT
         source, is_new = self.silence[:, : noisy.shape[1]].expand_as(noisy), torch.ones_like(noisy)
         if "kept" in inputs:
             is_new = is_new * ~inputs["is_kept"].mT
@@ -100,7 +104,9 @@ class AceStepDenoiser(Denoiser):
     def _before_block(self, index: int, _: nn.Module, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         names = ("hidden_states", "position_embeddings", "temb", "attention_mask", "encoder_hidden_states")
         named, extras = dict(zip(names, args, strict=False)) | named, self._extras  # checkpointing passes by position
-        hidden, window = named["hidden_states"], named["attention_mask"]
+        # The stream arrives transposed, and then PyTorch copies a frozen layer's weights for every product.
+        hidden = named["hidden_states"] = named["hidden_states"].contiguous()
+        window = named["attention_mask"]
         if self.controls:
             # In units of the stream's own size, one learning rate suits every block of any model.
             size = hidden.detach().float().square().mean(dim=2, keepdim=True).sqrt()
@@ -111,7 +117,12 @@ class AceStepDenoiser(Denoiser):
         return (), named | {"encoder_attention_mask": extras.get("text")}
 
     def collate(self, conditions: Sequence[Condition], frames: int) -> Inputs:
-        return text_batch(conditions) | ({"controls": frame_batch(conditions, frames)} if self.controls else {})
+        # The null condition is one token. Repeating it changes nothing, and spares a mask, which slows attention.
+        longest = max(len(each.text) for each in conditions)
+        filled = [
+            each._replace(text=each.text.expand(longest, -1)) if len(each.text) == 1 else each for each in conditions
+        ]
+        return text_batch(filled) | ({"controls": frame_batch(conditions, frames)} if self.controls else {})
 
     def errors(self, clean: Tensor, noise: Tensor, quantiles: Tensor, inputs: Inputs) -> Tensor:
         levels = self.training_levels(quantiles)

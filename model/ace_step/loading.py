@@ -36,7 +36,9 @@ def load_ace_step(folder: Path) -> tuple[ModelConfig, AceStepTextEncoder, AceSte
         text_encoder=base,
         by_sentence=False,
     )
-    return config, text_encoder, denoiser.eval(), load_vae(folder)
+    codec = load_vae(folder)
+    codec.decodes_in_bfloat16 = lambda: denoiser.dtype == torch.bfloat16  # one precision, as the stock pipeline has
+    return config, text_encoder, denoiser.eval(), codec
 
 
 def find_base(config: AceStepConfig, adapter: Path) -> Path:
@@ -51,7 +53,7 @@ def find_base(config: AceStepConfig, adapter: Path) -> Path:
     return folder
 
 
-def load_vae(folder: Path) -> Codec:
+def load_vae(folder: Path) -> OobleckCodec:
     config = read_vae_config(folder)
     if config.sampling_rate != FRAME_RATE * prod(config.downsampling_ratios):
         raise InputError(f"the VAE of {folder} does not have {FRAME_RATE} frames a second")

@@ -12,6 +12,7 @@ from torch import Tensor
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.model_configs import FRAME_RATE
 from intempo.data_contracts.plan import Plan
+from intempo.model.devices import fast_dtype
 from intempo.model.text_encoder import BaseTextEncoder, Lyrics
 
 _INSTRUMENTAL = Lyrics("[Instrumental]")
@@ -51,6 +52,8 @@ class AceStepTextEncoder(BaseTextEncoder):
 
     @torch.no_grad()
     def embed_units(self, units: Sequence[str]) -> list[Tensor]:
+        if (device := self.encoder.device).type == "cpu" and fast_dtype(device) == torch.float32:
+            self.float()  # this CPU would emulate bfloat16, slowly
         null = self.condition_encoder.null_condition_emb[0]
         return [(self._embedded(json.loads(unit)) if unit else null).detach().cpu() for unit in units]
 
