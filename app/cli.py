@@ -45,7 +45,7 @@ cli = click.Group("intempo", _COMMANDS, help="Music datasets and models that fol
 
 
 def main() -> None:
-    # Imports make a million objects that never die. Searching them for garbage took a sixth of a short command.
+    # Imports make many objects that never die, and a short command would search them for garbage again and again.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     try:
