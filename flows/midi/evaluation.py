@@ -27,6 +27,7 @@ from intempo.tasks.storage.mirrors import local_model
 from intempo.tasks.storage.outputs import Content, FolderOutputs
 
 _SHOWN = 6
+_WORTH_STARTING_WORKERS = 8
 
 
 def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[str, Any]:
@@ -44,13 +45,13 @@ def evaluate_midi(runner: Runner, parameters: MidiEvaluateParameters) -> dict[st
     with claimed(out, ".intempo-midi-evaluation", "MIDI evaluation", overwrite) as (local, _):
         composer = Composer.from_pretrained(folder, device)
         perplexity = runner.run("perplexity", model, text_perplexities, composer.model, windows, left_out)
-        if pick_device(device).type == "cpu":
+        if pick_device(device).type == "cpu" and runner.workers > 1 and len(pieces) > _WORTH_STARTING_WORKERS:
             jobs = (
                 Job("generate", f"{len(batch)} pieces", partial(answer_prompts, folder, batch, seed), len(batch))
                 for batch in batches(pieces, lambda _: 1, runner.workers, 8)
             )
             answers = [each for batch in runner.map("generate", jobs, len(pieces), "prompt") for each in batch]
-        else:  # each worker would put its own copy of the model on the GPU
+        else:  # each worker would load its own copy of the model
             answers = runner.run("generate", model, answer_here, composer, pieces, seed, runner.progress)
         answers.sort(key=lambda answer: answer.piece)
         scores = {

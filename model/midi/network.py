@@ -99,15 +99,17 @@ class MidiNetwork(nn.Module):
         totals = []
         for slot in range(3):
             scored = is_event & (previous >= 0) if slot == 0 else is_event
-            ids = self.candidates(slot, only_seen=self.training)
+            ids = self.candidates(slot, only_seen=True)
+            if not self.training:  # other unseen tokens have too little probability to be worth computing
+                ids = torch.cat([ids, triples[..., slot][scored]]).unique()
             if slot == 0:
                 ids = ids[ids <= latest.max().clamp(min=0) + tokens.LONGEST_GAP]
             logits = (hidden[:, :, slot][scored] @ self.embed(ids, output=True).T).float()
             if not self.training:
-                logits = logits + _UNSEEN_LOGIT * ~self.seen[ids]
+                logits += _UNSEEN_LOGIT * ~self.seen[ids]
             if slot == 0:  # time never runs back, and rests keep any gap to a second
                 gaps = ids - previous[scored][:, None]
-                logits = logits.masked_fill((gaps < 0) | (gaps > tokens.LONGEST_GAP), -torch.inf)
+                logits.masked_fill_((gaps < 0) | (gaps > tokens.LONGEST_GAP), -torch.inf)
             targets = torch.searchsorted(ids, triples[..., slot][scored])
             totals.append(torch.stack([functional.cross_entropy(logits, targets, reduction="sum"), scored.sum()]))
         return torch.stack(totals, dim=1)

@@ -1,6 +1,7 @@
 """Train the transformer, and measure its perplexity."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from random import Random
@@ -14,6 +15,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.midi import tokens
 from intempo.data_contracts.settings.midi import MidiModelConfig, MidiTrainSettings
 from intempo.model.denoisers.base import zeroed
+from intempo.model.devices import fast_dtype
 from intempo.model.midi.clusters import find_clusters
 from intempo.model.midi.network import MidiNetwork, SharedParts
 from intempo.model.midi.stored import MidiModel, load_midi_model, save_midi_model
@@ -129,12 +131,16 @@ def _add_cluster_tokens(network: MidiNetwork, clusters: int) -> None:
 def piece_losses(model: MidiModel, windows: Windows, texts: dict[int, Tensor]) -> np.ndarray:
     """Return the summed losses and the counts of times, durations and notes in each test piece, as (pieces, 2, 3)."""
     context, device = model.config.context_events, model.network.seen.device
-    totals = {piece: np.zeros((2, 3)) for piece in texts}
+    totals, dtype = {piece: np.zeros((2, 3)) for piece in texts}, fast_dtype(device)
+    excerpts: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)  # by piece and length, so none is padded
     for shard, row in windows.rows("test", only_whole=True).tolist():
         record = windows.records(shard)[row]
         if (piece := int(record["piece"])) in texts:
-            excerpts = [_excerpt(record, first, context) for first in range(0, _length(record), context)]
-            for batch in torch.from_numpy(np.stack(excerpts)).to(device).split(_WINDOWS_IN_A_BATCH):
+            for first in range(0, length := _length(record), context):
+                excerpts[piece, (count := min(context, length - first))].append(_excerpt(record, first, count))
+    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        for (piece, _), alike in excerpts.items():
+            for batch in torch.from_numpy(np.stack(alike)).to(device).split(_WINDOWS_IN_A_BATCH):
                 totals[piece] += model.network(batch, texts[piece].expand(len(batch), -1).to(device)).cpu().numpy()
     return np.stack(list(totals.values()))
 
