@@ -1,5 +1,6 @@
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from intempo.app import api
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.analysis.extract import extract_features
+from intempo.tasks.analysis.paper import hear_clip, hear_in_parts
 from intempo.tasks.audio.decoding import read_audio
 from tests.helpers import json_lines, run
 from tests.stock_beatnet import stock_beatnet
@@ -75,3 +77,18 @@ def test_an_empty_wheel_folder_gets_a_clear_error(corpus, tmp_path):
     result = run("analyze", corpus / "audio/starter-00000.flac", env=environment)
     assert result.returncode == 1
     assert "cannot fetch BeatNet==1.1.3" in result.stderr
+
+
+def test_a_recording_heard_in_parts_has_one_timeline(corpus):
+    one, other = (read_audio(corpus / f"audio/starter-0000{number}.flac") for number in (0, 1))
+    parts = [one, other, other]
+    windows = [Audio(quarter, part.rate) for part in parts for quarter in np.array_split(part.samples, 4)]
+    whole, (first, second, _) = hear_in_parts(windows), map(hear_clip, parts)
+    assert first.key != second.key
+    assert (whole.key, whole.meter) == (second.key, second.meter)
+    assert min(first.bpm, second.bpm) < whole.bpm < max(first.bpm, second.bpm)
+    assert whole.beats[: len(first.beats)] == first.beats
+    assert whole.beats[-1].time == pytest.approx(one.duration + other.duration + second.beats[-1].time, abs=1e-3)
+    assert np.diff([beat.time for beat in whole.beats]).min() > 0.25
+    assert whole.chords[-1].end == pytest.approx(one.duration + other.duration + second.chords[-1].end)
+    assert all(before.end <= after.start for before, after in pairwise(whole.chords))

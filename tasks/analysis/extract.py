@@ -5,19 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from intempo.data_contracts.errors import UnusableAudioError
 from intempo.data_contracts.features import Analysis, Features
 from intempo.data_contracts.midi.score import MIDI_SUFFIXES
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.settings.build import Recipe
-from intempo.tasks.analysis import beatnet, chordino, key
-from intempo.tasks.analysis.bar_pointer import decode_beats
+from intempo.tasks.analysis import chordino
 from intempo.tasks.analysis.downloads import BEATNET_WEIGHTS
-from intempo.tasks.analysis.evidence import SHORTEST_SECONDS
 from intempo.tasks.analysis.hearing import hear_track
 from intempo.tasks.analysis.known import Known
+from intempo.tasks.analysis.paper import hear_clip, hear_in_parts
 from intempo.tasks.audio.decoding import read_audio, read_windows
 
 
@@ -31,9 +28,12 @@ def analyze_file(path: Path, recipe: Recipe) -> dict[str, Any]:
     """Return the path with the file's features, or with the `error` that kept it from being read."""
     damage: list[str] = []
     try:
-        if recipe == "paper" or path.suffix.lower() in MIDI_SUFFIXES:
-            audio = read_audio(path, on_damage=damage.append)
+        if path.suffix.lower() in MIDI_SUFFIXES:
+            audio = read_audio(path)
             analysis = analyse(audio, recipe, true_rhythm(path, 0, audio.duration))
+        elif recipe == "paper":
+            features = hear_in_parts(read_windows(path, on_damage=damage.append))
+            analysis = Analysis(features, features, None)
         else:
             analysis = _as_one_clip(read_windows(path, on_damage=damage.append))
     except UnusableAudioError as error:
@@ -61,10 +61,8 @@ def analyse(audio: Audio, recipe: Recipe, rhythm: Features | None = None) -> Ana
     """Label one clip. A `rhythm` that is known takes the place of the one that is heard."""
     if recipe != "paper":
         return _as_one_clip([audio], rhythm)
-    if audio.is_silent or audio.duration < SHORTEST_SECONDS:
-        return Analysis(Features(), Features(), None)
-    features = _as_in_the_paper(audio)
-    if rhythm:
+    features = hear_clip(audio)
+    if rhythm and features != Features():
         features = replace(features, bpm=rhythm.bpm, meter=rhythm.meter, beats=rhythm.beats)
     return Analysis(features, features, None)
 
@@ -72,14 +70,3 @@ def analyse(audio: Audio, recipe: Recipe, rhythm: Features | None = None) -> Ana
 def _as_one_clip(windows: Iterable[Audio], rhythm: Features | None = None) -> Analysis:
     track = hear_track(windows, Known.of(rhythm or Features()))
     return track.clip(0, track.duration)
-
-
-def _as_in_the_paper(audio: Audio) -> Features:
-    samples = audio.at_rate(beatnet.SAMPLE_RATE)
-    heard_key, strength = key.extract_key(audio.at_rate(key.SAMPLE_RATE))
-    features = Features(key=heard_key, key_strength=strength, chords=chordino.extract_chords(samples))
-    beats = decode_beats(beatnet.activations(beatnet.log_spectrum(samples)))
-    if len(beats) < 2:
-        return features
-    bpm = round(float(np.mean(60 / np.diff([beat.time for beat in beats]))), 2)
-    return replace(features, bpm=bpm, meter=max(beat.position for beat in beats), beats=beats)

@@ -52,8 +52,9 @@ def _first_sound(audio: Audio) -> int:
     """Return the index of the sample before the first sound, or of the last sample if all is silent."""
     if audio.is_silent:
         return len(audio.samples) - 1
-    ranges = np.maximum.accumulate(audio.samples) - np.minimum.accumulate(audio.samples)
-    return int(np.argmax(ranges > SILENCE * ranges[-1])) - 1
+    samples, least = audio.samples, SILENCE * np.ptp(audio.samples)
+    opening = samples[: np.argmax(np.abs(samples - samples[0]) > least) + 1]  # accumulating it all is slow
+    return int(np.argmax(np.maximum.accumulate(opening) - np.minimum.accumulate(opening) > least)) - 1
 
 
 def _passage(samples: Samples, rate: int, position: int, lead: int, tail: int) -> Passage:

@@ -28,7 +28,7 @@ _SEEK_MARGIN = 1.0  # lossy codecs need some earlier audio to settle
 _CANCELLED_POWER = 0.02
 _OGG_STREAM_START, _OGG_PAGES_BYTES = b"OggS\0\2", 1 << 18  # a page has at most 64 kB
 _NO_LINKS = {"protocol_whitelist": "none"}  # a playlist named like audio must not open other files or hosts
-_BRIEF_PROBE = {"max_probe_packets": "8"}  # else looking for other codecs in a WAV file takes longer than reading it
+_BRIEF_PROBE = {"max_probe_packets": "2"}  # else looking for other codecs in a WAV file takes longer than reading it
 # PyAV 19 always reads tags this way and has no such option. Earlier ones refuse a file whose tags are not UTF-8.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
 
@@ -220,14 +220,14 @@ def _rendered_blocks(path: Path, span: Span | None) -> Iterator[tuple[Samples, i
 
 
 def downmix(channels: Samples) -> Samples:
-    if not np.isfinite(channels).all():
+    energies = np.vecdot(channels, channels)
+    if not np.isfinite(energies).all():
         raise UnusableAudioError("unreadable", "the audio holds NaN or infinite samples")
     if len(channels) == 1:
         return channels[0]
     mono = channels.mean(axis=0)
-    powers = np.square(channels).mean(axis=1)
-    if np.square(mono).mean() < _CANCELLED_POWER * powers.max():  # channels in opposite phase
-        return channels[powers.argmax()]
+    if mono @ mono < _CANCELLED_POWER * energies.max():  # channels in opposite phase
+        return channels[energies.argmax()]
     return mono
 
 
