@@ -1,4 +1,4 @@
-"""The baseline: the audio work of the paper's recipe, set up as its authors do. Prints seconds per source.
+"""The baseline: the audio work of the paper's recipe, set up as its authors do. Prints CPU seconds per source.
 
 Each extractor loads the file itself, Chordino is set up for each clip, and pyrubberband runs at the source's
 rate. Start-up is not counted, nor are captions and packing, all of which favours the baseline.
@@ -6,7 +6,6 @@ rate. Start-up is not counted, nor are captions and packing, all of which favour
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 from random import Random
 
@@ -17,6 +16,7 @@ import pyrubberband
 import soundfile
 import vamp
 
+from benchmarks.measure import cpu_seconds
 from intempo.data_contracts.augmentation import draw_variants
 from intempo.tasks.analysis import chordino
 from tests.stock_beatnet import stock_beatnet
@@ -33,18 +33,19 @@ def process(path: Path, out: Path) -> None:
         elif variant.kind == "tempo":
             samples = pyrubberband.time_stretch(samples, rate, variant.rate)
         else:
-            samples = samples * np.linspace(variant.amount, 1, len(samples))
+            samples = (samples.T * np.linspace(variant.amount, 1, len(samples))).T
         soundfile.write(out / f"{number}.wav", samples, rate)
 
 
 def main(paths: list[Path]) -> None:
+    essentia.log.warningActive = False
     chordino.locate_plugin()
     with tempfile.TemporaryDirectory() as out:
         process(paths[0], Path(out))
-        started = time.perf_counter()
+        started = cpu_seconds()
         for path in paths:
             process(path, Path(out))
-        print((time.perf_counter() - started) / len(paths))
+        print((cpu_seconds() - started) / len(paths))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ python -m benchmarks.stretching FOLDER_OF_MUSIC [--clips N] [--sample-rate HZ --
 """
 
 import argparse
-import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ import pandas as pd
 from scipy import fft, ndimage, signal
 
 from benchmarks.excerpts import excerpts
+from benchmarks.measure import cpu_seconds
 from intempo.data_contracts.augmentation import Augmentation, draw_paired_variants
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio, Samples, resampled
@@ -109,10 +109,6 @@ def scores(source: Audio, labels: Features, variant: Augmentation, samples: Samp
     errors = sound_errors(resampled(source.samples, source.rate, rate / variant.pitch), samples, variant.stretch, rate)
     heard = extract_features(Audio(downmix(samples), rate), "default")
     return errors | label_scores(variant.relabel(labels), heard)
-
-
-def cpu_seconds() -> float:
-    return sum(os.times()[:4])
 
 
 def main() -> None:
