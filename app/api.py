@@ -136,17 +136,17 @@ def demo(out: Location | None = None, **options: Any) -> DemoSummary:
     return run_flow("demo:run_demo", out=out, **options)
 
 
-def studio(dataset: Location | None = None, model: Location | None = None, **options: Any) -> None:
+def studio(dataset: Location | None = None, model: Location | Iterable[Location] | None = None, **options: Any) -> None:
     """Browse a dataset, make music and MIDI, and run listening tests, in the browser."""
     from intempo.app.studio.listen import listening_test_of
     from intempo.app.studio.server import run_studio
-    from intempo.app.studio.workspace import Workspace, usual_place
+    from intempo.app.studio.workspace import Workspace, with_usual_places
     from intempo.data_contracts.settings.parameters import StudioParameters
     from intempo.tasks.storage.config_files import load_settings
 
-    values = options | {"dataset": dataset, "model": model, "compare": _names(options.get("compare") or ())}
-    usual = {name: usual_place(name) for name in ("dataset", "model", "midi_model", "evaluation")}
-    given = load_settings(StudioParameters, values | {name: values.get(name) or usual[name] for name in usual})
+    values = options | {"dataset": dataset, "model": model}
+    values |= {name: _names(values.get(name) or ()) or None for name in ("model", "midi_model", "compare")}
+    given = with_usual_places(load_settings(StudioParameters, values))
     if bool(given.compare) != bool(given.prompts):
         raise InputError("a listening test of your own folders needs both --compare and --prompts")
     workspace = Workspace(given)

@@ -36,7 +36,9 @@ def page(browser, request, tmp_path):
     page, faults = browser.new_page(viewport={"width": 1280, "height": 860}), []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
-    page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(sent.url))
+    page.on(
+        "request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:", "blob:")) or faults.append(sent.url)
+    )
     yield page
     page.screenshot(path=tmp_path / f"{request.node.name}.png", full_page=True)
     page.close()

@@ -46,7 +46,7 @@ class Fields(dict[str, str]):
     def __missing__(self, name: str) -> str:
         return ""
 
-    def number(self, name: str) -> float | None:
+    def number(self, name: str, label: str = "") -> float | None:
         if not self[name]:
             return None
         try:
@@ -54,18 +54,12 @@ class Fields(dict[str, str]):
                 return value
         except ValueError:
             pass
-        raise InputError(f"{name} must be a number, not {self[name]!r}")
+        raise InputError(f"{label or name} must be a number, not {self[name]!r}")
 
     def whole(self, name: str) -> int | None:
         if (value := self.number(name)) is not None and not value.is_integer():
             raise InputError(f"{name} must be a whole number, not {self[name]!r}")
         return None if value is None else int(value)
-
-    def span(self) -> tuple[float, float]:
-        start, end = self.number("start"), self.number("end")
-        if start is None or end is None:
-            raise InputError("give the start and the end of the range, in seconds")
-        return start, end
 
     def link(self, **changes: object) -> str:
         return "?" + urlencode({name: value for name, value in {**self, **changes}.items() if value != ""})

@@ -6,19 +6,21 @@ from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from intempo.app.ports import HOST, listen_on
-from intempo.app.studio import browse, listen, make, midi
-from intempo.app.studio.pages import Space, View, is_hidden
+from intempo.app.studio import browse, listen
+from intempo.app.studio.making.desk import work_queue
+from intempo.app.studio.making.routes import AUDIO_VIEW, MIDI_VIEW
+from intempo.app.studio.pages import View, is_hidden
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import IntempoError
 
-VIEWS = (browse.VIEW, make.VIEW, midi.VIEW, listen.VIEW)
-_MOST_UPLOAD_BYTES = 200 << 20
+VIEWS = (browse.VIEW, AUDIO_VIEW, MIDI_VIEW, listen.VIEW)
+_MOST_UPLOAD_BYTES = 1 << 30
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; media-src 'self' data:; "
+    "Content-Security-Policy": "default-src 'self'; img-src data:; media-src 'self' data: blob:; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
 }
@@ -33,11 +35,6 @@ def studio_app(workspace: Workspace, views: Sequence[View] = VIEWS) -> FastAPI:
     for view in views:
         app.include_router(view.routes)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-
-    @app.get("/files/{name}")
-    def piece(workspace: Space, name: str) -> Response:
-        return FileResponse(workspace.piece(name))
-
     return app
 
 
@@ -49,9 +46,10 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
     if not request.url.path.startswith("/static/") and is_hidden(request, request.url.path):
         return PlainTextResponse("This page is closed during a listening test.", 403)
     if int(request.headers.get("content-length", 0)) > _MOST_UPLOAD_BYTES:
-        return PlainTextResponse(f"That file is over {_MOST_UPLOAD_BYTES >> 20} MB. Go back and choose another.", 413)
+        return PlainTextResponse(f"That file is over {_MOST_UPLOAD_BYTES >> 30} GB; choose a smaller one.", 413)
     response = await call_next(request)
     response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-cache")  # or a browser would keep an old script after an upgrade
     return response
 
 
@@ -65,3 +63,4 @@ def run_studio(workspace: Workspace, port: int) -> None:
         threading.Thread(target=warm_up, daemon=True).start()
         print(f"Studio: http://{HOST}:{socket.getsockname()[1]}\nPieces and ratings go to {workspace.out}", flush=True)
         uvicorn.Server(uvicorn.Config(studio_app(workspace), log_level="warning")).run([socket])
+    work_queue(workspace).stop()

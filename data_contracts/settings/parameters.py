@@ -1,8 +1,8 @@
 """The parameters of each audio flow."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from intempo.data_contracts.settings.base import Parameters, WritingParameters
 from intempo.data_contracts.settings.build import BuildSettings, Recipe
@@ -131,10 +131,13 @@ class ServeParameters(Parameters):
     port: int = Field(4200, description="On 127.0.0.1.")
 
 
+Several = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
 class StudioParameters(Parameters):
     dataset: str | None = Field(None, description="The dataset to browse. Default: the demo's.")
-    model: str | None = Field(None, description="A folder or hub id. Default: the demo's.")
-    midi_model: str | None = Field(None, description="Default: the MIDI demo's.")
+    model: Several = Field([], description="A folder or hub id. Repeat it to have a choice. Default: the demo's.")
+    midi_model: Several = Field([], description="The same for MIDI. Default: the MIDI demo's.")
     evaluation: str | None = Field(None, description="An evaluation whose systems a listening test compares.")
     compare: list[str] = Field([], description="Or a folder of audio. Repeat it for each system.")
     prompts: str | None = Field(None, description="For --compare: a table with 'file' and 'prompt'.")
