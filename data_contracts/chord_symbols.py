@@ -15,7 +15,7 @@ _ALTERATION = (
     rf"|(?:no|omit) ?[35]|{_MAJOR}(?:7|9))"
 )
 _BRACKETED = rf"(?: ?\((?={_ALTERATION})|\()(?:(?:{_ALTERATION}|{_DEGREE})[,/]? ?){{1,5}}\)"
-_SYMBOL = (
+SYMBOL_PATTERN = (
     rf"(?=[^\s,.|]| \()(?:7M|{_TRIAD}?(?:(?<=m)[/-](?=maj|M7))?{_MAJOR}?(?:{_SIZE})?)"
     rf"(?:{_ALTERATION}|{_BRACKETED}|/(?:9|11|13)(?!\d)){{0,6}}(?<![A-G♯♭#b])"
 )
@@ -32,7 +32,7 @@ _SPELLED = (
     rf"(?:[ -]?(?:flat|sharp|add|[#b♯♭])[ -]?{_SPELLED_DEGREE}){{0,3}}"
     r"(?![A-Za-z\d#♯♭+]|\((?:[#b♯♭+\d]|add|maj|no|sus|M)|/9)"
 )
-SUFFIX_PATTERN = rf"(?:{_SPELLED}|{_SYMBOL})"
+SUFFIX_PATTERN = rf"(?:{_SPELLED}|{SYMBOL_PATTERN})"
 
 _REWRITINGS = [
     (re.compile(pattern), replacement)

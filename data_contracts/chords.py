@@ -58,7 +58,7 @@ class Chord:
     def parse(cls, text: str) -> Self:
         match = _CHORD.fullmatch(text.strip())
         if not match:
-            raise InputError(f"{text!r} is not a known chord; write it like Am, G7, Fmaj7, Dsus4 or Bbm7/F")
+            raise unknown_chord(text)
         suffix, intervals = read_suffix(match[2] or "")
         notes = frozenset(intervals)
         quality = suffix if suffix in INTERVALS else _nearest_quality(notes)
@@ -104,6 +104,10 @@ class Chord:
 
 # The chords of one bar, which share it equally. None is no chord, and C / / G is (C, C, C, G).
 Bar = tuple[Chord | None, ...]
+
+
+def unknown_chord(text: str) -> InputError:
+    return InputError(f"{text!r} is not a known chord; write it like Am, G7, Fmaj7, Dsus4 or Bbm7/F")
 
 
 def _nearest_quality(notes: frozenset[int]) -> str:

@@ -22,6 +22,23 @@ _STEPS: dict[str, tuple[int, ...]] = {
     "blues scale": (0, 3, 5, 6, 7, 10),
 }
 MODES = tuple(_STEPS)
+_OTHER_NAMES = {
+    **{"ionian": "major", "aeolian": "minor", "natural minor": "minor", "jazz minor": "melodic minor"},
+    **{"pentatonic": "major pentatonic", "pentatonic major": "major pentatonic", "hijaz": "phrygian dominant"},
+    **{"pentatonic minor": "minor pentatonic", "minor blues scale": "blues scale", "minor harmonic": "harmonic minor"},
+    **{
+        "dorian minor": "dorian",
+        "double harmonic major": "double harmonic",
+        "double harmonic minor": "hungarian minor",
+    },
+}
+_NAMES = sorted({*MODES, *_OTHER_NAMES} - {"major", "minor"}, key=lambda name: (-len(name), name))
+MODE_PATTERN = rf"(?ai:{'|'.join(name.replace(' ', '[ -]') for name in _NAMES)})\b"  # all but plain major and minor
+
+
+def parse_mode(written: str) -> str:
+    name = written.casefold().replace("-", " ")
+    return _OTHER_NAMES.get(name, name)
 
 
 def key_in(tonic: int, mode: str) -> Key:

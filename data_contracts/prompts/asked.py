@@ -6,6 +6,7 @@ from typing import NamedTuple
 from intempo.data_contracts.augmentation import Ramp
 from intempo.data_contracts.chords import Bar
 from intempo.data_contracts.keys import Key
+from intempo.data_contracts.modes import key_in
 from intempo.data_contracts.prompts.stated import Stated
 from intempo.data_contracts.signatures import Signature
 
@@ -37,7 +38,7 @@ class KeyChange:
     mode: str | None = None
 
     def after(self, key: Key) -> Key:
-        return self.key or key.transposed(self.semitones)
+        return self.key or key_in((key.tonic + self.semitones) % 12, self.mode or key.mode)
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,5 @@ class Request:
     chords_by_bar: tuple[Bar, ...] = ()  # without sections, where bar lines or a form place the chords
     form: str | None = None  # such as "12-bar blues" or "AABA"; a shorter length cuts it short, which is no error
     sections: tuple[Section, ...] = ()  # in the order of playing
+    ruled_out_keys: tuple[Key, ...] = ()  # as by "not in C major"
+    notes: tuple[str, ...] = ()  # sentences for the user, on what was understood and is not used

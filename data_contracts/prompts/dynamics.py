@@ -3,19 +3,20 @@
 import re
 
 from intempo.data_contracts.augmentation import Ramp
+from intempo.data_contracts.prompts.negation import is_negated
 
 _LEVEL = r"(?:volume|loudness)"
 _GAP = r"(?: \w+){0,3}? "
 _UP = r"(?:increas|ris|rais|build|grow|swell|amplif)\w*"
 _DOWN = r"(?:decreas|lower|reduc|fall|drop|diminish|fad|declin)\w*"
 _BECOMES = r"(?:get|grow|becom)\w*(?: \w+ly)?"
-_RAMP = re.compile(
-    rf"\b(?:(?P<up>crescendos?|fad(?:es?|ing)[ -]in|{_UP}{_GAP}{_LEVEL}|{_LEVEL}{_GAP}{_UP}|{_BECOMES} louder)"
-    rf"|de-?crescendos?|diminuendo|fad(?:es?|ing)[ -](?:out|away)|{_DOWN}(?: \w+ly)?(?: in| the| its)+ {_LEVEL}"
+RAMP = re.compile(
+    rf"\b(?:(?P<up>crescendos?|fad(?:es?|ing)[ -]?in|{_UP}{_GAP}{_LEVEL}|{_LEVEL}{_GAP}{_UP}|{_BECOMES} louder)"
+    rf"|de-?crescendos?|diminuendo|fad(?:es?|ing)[ -]?(?:out|away)|{_DOWN}(?: \w+ly)?(?: in| the| its)+ {_LEVEL}"
     rf"|(?:decreasing|diminishing) {_LEVEL}|{_LEVEL}{_GAP}{_DOWN}|{_BECOMES} (?:quieter|softer))\b",
     re.IGNORECASE,
 )
-_SECONDS = r"(\d+(?:\.\d+)?)(?:[ -]?(?:secs?|seconds?)| s|(?<!\d0)s|(?<!the \d0)(?<!\d\d\d0)s)\b"  # not "the 80s"
+_SECONDS = r"(\d{1,6}(?:\.\d+)?)(?:[ -]?(?:secs?|seconds?)| s|(?<!\d0)s|(?<!the \d0)(?<!\d\d\d0)s)\b"  # not "the 80s"
 _UNTIL = re.compile(
     rf"\b(?:until|till|to|first|over|within|peak\w* at|for)(?: the| around| about)? {_SECONDS}", re.IGNORECASE
 )
@@ -35,11 +36,11 @@ def find_ramps(text: str) -> list[Ramp]:
     """
     ramps = []
     for sentence in _SENTENCES.split(text):
-        for match in _RAMP.finditer(sentence):
+        if matches := [match for match in RAMP.finditer(sentence) if not is_negated(sentence, match.start())]:
             since, until = _FROM.search(sentence), _UNTIL.search(sentence)
             start = float(since[1] or since[2]) if since else 0.0
             end = float(until[1]) if until and float(until[1]) > start else None
             if last := _LAST.search(sentence):
                 start, end = -float(last[1] or _ENDING_SECONDS), None
-            ramps.append(Ramp(bool(match["up"]), start, end))
+            ramps += [Ramp(bool(match["up"]), start, end) for match in matches]
     return ramps

@@ -7,7 +7,8 @@ from intempo.data_contracts.augmentation import Augmentation, Ramp
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.prompts.dynamics import find_ramps
-from intempo.data_contracts.prompts.harmony import find_harmony
+from intempo.data_contracts.prompts.harmony import find_harmony, rekeyed
+from intempo.data_contracts.prompts.mention import apply_edits
 from intempo.data_contracts.prompts.numerals import numeral_chords
 from intempo.data_contracts.prompts.rhythm import find_bpm_numbers, find_bpms, find_meters, find_tempo_terms
 from intempo.data_contracts.tempo import TERM_BPM, tempo_term
@@ -83,19 +84,10 @@ def restate(text: str, augmentation: Augmentation) -> str:
         harmony = find_harmony(text)
         keys = [(start, end, key.transposed(semitones)) for start, end, key in harmony.keys]
         home = keys[0][2] if keys else None
-        edits += [(start, end, str(key)) for start, end, key in keys]
+        edits += [(start, end, rekeyed(text[start:end], key)) for start, end, key in keys]
         for mentions in harmony.progressions:
             edits += [(start, end, str(chord.transposed(semitones, home))) for start, end, chord in mentions]
     if (rate := augmentation.rate) != 1:
         edits += [(start, end, str(round(bpm * rate))) for start, end, bpm in find_bpm_numbers(text)]
         edits += [(start, end, tempo_term(TERM_BPM[term] * rate)) for start, end, term in find_tempo_terms(text)]
     return apply_edits(text, edits)
-
-
-def apply_edits(text: str, edits: list[tuple[int, int, str]]) -> str:
-    """Replace ranges of `text`. Of two that overlap, only the later one is applied."""
-    limit = len(text)
-    for start, end, replacement in sorted(edits, reverse=True):
-        if end <= limit:
-            text, limit = text[:start] + replacement + text[end:], start
-    return text
