@@ -1,73 +1,53 @@
-"""Generation speed: a trained model against real time, and full-size MuNet against the paper's sampling.
+"""Generation speed with a trained model: the whole command against `import torch`, and a loaded one against real time.
 
-    python -m benchmarks.generation [MODEL]
+    python -m benchmarks.generation MODEL [--repeats 5]
 
-MuNet has random weights. One guided and one unguided step are timed in each precision, and scaled.
+The command and the import take turns, and each figure is a median.
 """
 
 import argparse
+import resource
+import subprocess
+import sys
 import tempfile
-from math import ceil
+from functools import partial
 from pathlib import Path
 
-import torch
-from transformers.initialization import no_init_weights
+import numpy as np
 
+from benchmarks.clock import steady_seconds
 from benchmarks.measure import INTEMPO, measure, seconds_of
-from intempo.app import api
-from intempo.data_contracts.model_configs import MuNetConfig
-from intempo.model.conditions import Condition
-from intempo.model.denoisers.base import Sampling
-from intempo.model.denoisers.munet import MuNet
-from intempo.model.devices import fast_dtype, pick_device
 from intempo.model.pipeline import MusicPipeline
-from intempo.model.sampling import sample
 
 PROMPT = "A lively folk song with a violin and a tambourine, in D major at 126 BPM."
-PAPER_STEPS = 200
 
 
-def trained_model(name: str) -> None:
-    pipeline = MusicPipeline.from_pretrained(name)
-    pipeline(PROMPT)
-    for duration in (10, 180):
-        seconds = seconds_of(lambda: pipeline(PROMPT, duration=duration))  # noqa: B023
-        print(f"{duration} s of music, loaded model: {seconds:.2f} s, {duration / seconds:.1f} times real time")
-        with tempfile.TemporaryDirectory() as scratch:
-            run = measure(
-                INTEMPO, "generate", PROMPT, "--model", name, "--out", Path(scratch, "a.wav"), "--duration", duration
+def wall_and_cpu_seconds(*command: object) -> tuple[float, float]:
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before = used()
+    return seconds_of(partial(subprocess.run, [*map(str, command)], check=True, capture_output=True)), used() - before
+
+
+def main(model: str, repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        generate = [INTEMPO, "generate", PROMPT, "--model", model, "--out", Path(scratch, "a.wav"), "--overwrite"]
+        commands = ([sys.executable, "-c", "import torch"], generate)
+        times = np.median([[wall_and_cpu_seconds(*each) for each in commands] for _ in range(repeats)], axis=0)
+        for clock, (importing, whole) in zip(("wall", "CPU"), times.T, strict=True):
+            print(
+                f"{clock} time: import torch {importing:.2f} s, generate {whole:.2f} s; {whole / importing:.2f} times"
             )
-        print(f"{duration} s of music, whole command: {run.seconds:.1f} s, {run.peak_megabytes:.0f} MB")
-
-
-def full_size_munet() -> None:
-    device = pick_device()
-    with no_init_weights():
-        munet = MuNet(MuNetConfig(), 128, 1024).eval().requires_grad_(False)
-    for weight in munet.parameters():
-        weight.uniform_(-0.02, 0.02)
-    conditions = [Condition(api.plan(PROMPT), torch.randn(60, 1024))]
-    noise = torch.randn(1, 128, 256, device=device)
-
-    def step(sampler: str, guided: bool) -> float:
-        sampling = Sampling(sampler, 1, 3.0, float(guided))
-        return seconds_of(lambda: sample(munet, noise, conditions, conditions, sampling, [torch.Generator()]).cpu())
-
-    munet.to(device)
-    step("ddpm", guided=False)  # warm up
-    paper = PAPER_STEPS * step("ddpm", guided=True)
-    dtype, ours = fast_dtype(device), MuNet.sampling
-    if dtype != torch.float32:
-        munet.to(dtype)
-        step(ours.sampler, guided=False)
-    guided = ceil(ours.steps * ours.guided_share)
-    total = guided * step(ours.sampler, guided=True) + (ours.steps - guided) * step(ours.sampler, guided=False)
-    print(f"MuNet on {device}: paper {paper:.0f} s; ours in {dtype} {total:.0f} s; {paper / total:.1f} times as fast")
+        run = measure(*generate, "--duration", 180)
+        print(f"180 s of music, whole command: {run.seconds:.1f} s, {run.peak_megabytes:.0f} MB")
+    (pipeline := MusicPipeline.from_pretrained(model))(PROMPT)
+    seconds = steady_seconds(partial(pipeline, PROMPT))
+    print(f"10 s of music, loaded model: {seconds:.2f} s, {10 / seconds:.1f} times real time")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?")
-    if model := parser.parse_args().model:
-        trained_model(model)
-    full_size_munet()
+    parser.add_argument("model")
+    parser.add_argument("--repeats", type=int, default=5)
+    main(**vars(parser.parse_args()))

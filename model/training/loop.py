@@ -160,6 +160,13 @@ def training_dtype(settings: LoopSettings, device: torch.device, objective: Obje
     return torch.float32 if dtype == torch.float16 and avoids_float16 else dtype
 
 
+def cast_frozen_weights(network: nn.Module, forward_dtype: torch.dtype) -> None:
+    """Keep the weights that do not train in bfloat16 if the forward pass is, and otherwise in float32."""
+    for weight in network.parameters():
+        if not weight.requires_grad:
+            weight.data = weight.data.to(torch.bfloat16 if forward_dtype == torch.bfloat16 else torch.float32)
+
+
 def _add_lora(network: nn.Module, rank: int) -> Any:
     """Add adapters to the linear layers in place. Layers that are still all zero are new, and are trained whole."""
     from peft import LoraConfig, LoraModel

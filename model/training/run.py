@@ -18,7 +18,7 @@ from intempo.model.predictors.stored import copy_predictors
 from intempo.model.stored import save_model
 from intempo.model.training import cache
 from intempo.model.training.diffusion import DiffusionObjective
-from intempo.model.training.loop import Callbacks, Log, fit, kept_loss, training_dtype
+from intempo.model.training.loop import Callbacks, Log, cast_frozen_weights, fit, kept_loss, training_dtype
 from intempo.model.training.rows import split_rows, training_shards
 from intempo.model.training.start import starting_model
 
@@ -65,10 +65,7 @@ class DiffusionRun:
         looping = settings
         if isinstance(model.config.denoiser, AceStepConfig):
             looping = settings.model_copy(update={"lora_rank": None})  # it has its own, which is never merged
-            is_half = training_dtype(settings, pick_device(settings.device), objective) == torch.bfloat16
-            for weight in denoiser.parameters():
-                if not weight.requires_grad:
-                    weight.data = weight.data.to(torch.bfloat16 if is_half else torch.float32)
+            cast_frozen_weights(denoiser, training_dtype(settings, pick_device(settings.device), objective))
         log = fit(objective, looping, work, callbacks)
         if log is not None:
             provenance: dict[str, Any] = {
