@@ -73,6 +73,11 @@ class Source:
     signature: str = ""  # a digest of its exact sound
     fingerprint: bytes = b""
     low_quality: bool = False  # once filtered
+    replaced_caption: str | None = None  # the table's, if a correction gave another
+
+    @property
+    def table_caption(self) -> str:
+        return self.caption if self.replaced_caption is None else self.replaced_caption
 
     def rejected(self, reason: str, detail: str) -> Rejection:
         return Rejection(self.id, self.row, reason, detail)

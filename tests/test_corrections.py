@@ -82,6 +82,16 @@ def test_a_correction_stays_with_its_recording_when_ids_and_formats_change(corpu
     assert {row["original_caption"] for row in rows_of(out) if row["bpm"] == 77} == {"a.mp3"}
 
 
+def test_a_corrected_caption_is_not_taken_for_one_that_the_table_has_lost(corpus, tmp_path):
+    table = write_table(tmp_path / "t.csv", [("starter-00000", "Someone")], ("file", "artist"))
+    api.build(table, corpus / "audio", out := tmp_path / "dataset", recipe="paper", augment=False, workers=1)
+    write_corrections(out, [Correction("starter-00000", bpm=77, caption="A jig.")])
+    for dry_run in (True, False, False):
+        summary = api.build(out=out, workers=1, dry_run=dry_run)
+        assert "The corrected labels of starter-00000 were not used" in str(summary)
+    assert {row["original_caption"] for row in rows_of(out)} == {"A jig."}
+
+
 @pytest.mark.parametrize(
     ("signatures", "meant"),
     [

@@ -68,7 +68,7 @@ def _corrected(source: Source, correction: Correction) -> Source | Rejection:
         return source.rejected(LEFT_OUT, f"{CORRECTIONS_NAME} leaves it out")
     features = replace(source.labels.features, **correction.labels)
     labels = replace(source.labels, features=features, origins=dict.fromkeys(correction.labels, CORRECTED))
-    return replace(source, caption=correction.caption or source.caption, labels=labels)
+    return replace(source, caption=correction.caption or source.caption, replaced_caption=source.caption, labels=labels)
 
 
 def _summary(found: dict[str, Correction], unused: int) -> str:

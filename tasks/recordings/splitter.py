@@ -49,7 +49,7 @@ class Assignment:
         for edition in editions:
             sources = having[edition.signature]
             edition.sources = [source.id for source in sources]
-            edition.captions = [caption_digest(source.caption) for source in sources]
+            edition.captions = [caption_digest(source.table_caption) for source in sources]
             edition.group = sources[-1].group if sources else edition.group
         return editions
 
@@ -155,7 +155,7 @@ def _on_one_side(editions: list[Edition]) -> list[Edition]:
 
 def _claim(source: Source, edition: Edition) -> tuple[bool, bool, bool, int, str]:
     """Order the copies of a held-out recording: the one that had the place comes first, and then the longest."""
-    changed = caption_digest(source.caption) not in edition.captions, source.id not in edition.sources
+    changed = caption_digest(source.table_caption) not in edition.captions, source.id not in edition.sources
     return *changed, not edition.sources, -len(source.fingerprint), source.id
 
 
