@@ -16,7 +16,7 @@ from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.samples import Audio
 from intempo.tasks.reports.axes import number_ticks
-from intempo.tasks.reports.pictures import spectrogram
+from intempo.tasks.reports.pictures import loss_curves, spectrogram
 from intempo.tasks.reports.rendering import ENVIRONMENT
 from intempo.tasks.scores.reading import read_midi
 from tests.helpers import tone, write_table
@@ -109,6 +109,13 @@ def test_a_tone_is_drawn_beside_its_frequency(page):
     assert brightest == pytest.approx(tick["y"] + tick["height"] / 2, abs=3)
 
 
+@pytest.mark.parametrize("steps", [1, 900, 5_000, 1_200_000])
+def test_the_losses_of_a_run_of_any_length(page, steps):
+    log = [{"step": 0, "validation_loss": 0.5}, {"step": steps, "loss": np.nan, "validation_loss": 0.5}]
+    draw(page, "loss_plot(curves)", curves=loss_curves(log))
+    assert page.locator(".curve").first.get_attribute("d") == "M0.0 150.0L900.0 150.0"
+
+
 def test_a_piano_roll_has_its_bars(page, corpus):
     score = read_midi(corpus / "midi/starter-00000.mid").score
     draw(page, "piano_roll(score)", score=score)
@@ -119,7 +126,7 @@ def test_a_piano_roll_has_its_bars(page, corpus):
 
 @given(st.floats(-1e3, 1e3), st.floats(1e-4, 1e6))
 def test_ticks_are_few_distinct_and_where_they_say(low, extent):
-    ticks = number_ticks(low, low + extent)
+    ticks = number_ticks(low, low + extent, 6)
     assert 2 <= len({label for label, _ in ticks}) == len(ticks) <= 7
     for label, place in ticks:
-        assert float(label.replace(",", "")) == pytest.approx(low + place * extent, abs=extent / 1000)
+        assert float(label.replace("k", "e3")) == pytest.approx(low + place * extent, abs=extent / 1000)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from intempo.data_contracts.features import ChordSpan
 
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
-_MOST_TIME_TICKS, _MOST_NUMBER_TICKS = 9, 6
+_MOST_TIME_TICKS = 9
 # In pixels, as page.html has them: the least widths of a narrow and a wide plot, and of a letter of a chord's name.
 _NARROW, _WIDE, _LETTER = 180, 420, 8
 _USUAL_LANES = 4  # a plot with more names than these hold is made wider, and scrolls
@@ -22,20 +22,20 @@ def clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
 
 
-def time_ticks(seconds: float, offset: float = 0) -> list[Tick]:
-    """Return ticks at round times, for a part that starts `offset` seconds into its track."""
+def time_ticks(seconds: float) -> list[Tick]:
     step = next((each for each in _TIME_STEPS if seconds / each <= _MOST_TIME_TICKS), _TIME_STEPS[-1])
-    times = range(math.ceil(offset / step) * step, int(offset + seconds + 0.01) + 1, step)
-    return [Tick(clock(time), (time - offset) / seconds) for time in times]
+    return [Tick(clock(time), time / seconds) for time in range(0, int(seconds + 0.01) + 1, step)]
 
 
-def number_ticks(low: float, high: float, least_step: float = 0) -> list[Tick]:
-    least = max((high - low) / _MOST_NUMBER_TICKS, least_step)
+def number_ticks(low: float, high: float, gaps: int, least_step: float = 0) -> list[Tick]:
+    """Return ticks at round numbers, with at most so many `gaps` between them."""
+    least = max((high - low) / gaps, least_step)
     power = math.floor(math.log10(least))
     step = next(each * 10.0**power for each in (1, 2, 5, 10) if each * 10.0**power >= least)
+    unit, suffix = (1000, "k") if step >= 1000 else (1, "")
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
     values = (step * number for number in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return [Tick(f"{value:,.{decimals}f}", (value - low) / (high - low)) for value in values]
+    return [Tick(f"{value / unit:.{decimals}f}{suffix}", (value - low) / (high - low)) for value in values]
 
 
 def chord_names(chords: Sequence[ChordSpan], seconds: float) -> dict[str, Any]:

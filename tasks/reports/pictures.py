@@ -78,4 +78,4 @@ def loss_curves(log: Sequence[Mapping[str, float]]) -> dict[str, Any]:
         name: [f"{_WIDTH * step / last:.1f} {_HEIGHT * (high - loss) / (high - low):.1f}" for step, loss in curve]
         for name, curve in curves.items()
     }
-    return {"steps": number_ticks(0, last, least_step=1), "losses": number_ticks(low, high), **points}
+    return {"steps": number_ticks(0, last, 6, least_step=1), "losses": number_ticks(low, high, 10), **points}

@@ -16,7 +16,8 @@ async function show(address, { remembers = true, ...options } = {}) {
   if (!page.querySelector("#dataset")) return say(text ?? "The studio has stopped; start it again.");
 
   const before = one("#dataset");
-  const kept = { x: scrollX, y: scrollY, clips: one("#clips")?.scrollTop, focus: selectorOf(document.activeElement) };
+  const kept = { x: scrollX, y: scrollY, list: one(".list")?.scrollTop, clips: one("#clips")?.scrollTop };
+  const focused = selectorOf(document.activeElement);
   const sound = one("audio") && { time: one("audio").currentTime, isPlaying: !one("audio").paused };
   before.replaceWith(document.importNode(page.querySelector("#dataset"), true));
   const same = (selector, name) => one(selector) && one(selector).dataset[name] === before.querySelector(selector)?.dataset[name];
@@ -26,6 +27,7 @@ async function show(address, { remembers = true, ...options } = {}) {
   setUp();
 
   if (before.querySelector("#clicks")?.checked) one("#clicks")?.click();
+  if (one(".list")?.firstElementChild?.href === before.querySelector(".list a")?.href) one(".list")?.scrollTo(0, kept.list);
   if (isSameTrack) {
     one("#clips").scrollTop = kept.clips;
     if (!options.method) copyTyped(before.querySelector("#correction"), one("#correction"));
@@ -35,14 +37,14 @@ async function show(address, { remembers = true, ...options } = {}) {
     if (sound.isPlaying) play();
   }
   if (remembers) scrollTo(kept.x, kept.y);
-  one(kept.focus)?.focus({ preventScroll: true });
+  one(focused)?.focus({ preventScroll: true });
   say(page.querySelector("[role=alert]").textContent);
   if (!response.ok && options.method) one("#correction [role=status]")?.replaceChildren(`Not saved: ${one("[role=alert]").textContent}`);
 }
 
 function selectorOf(element) {
   const attribute = ["name", "href"].find((name) => element.hasAttribute(name));
-  const within = element.parentElement?.closest("[id], .list")?.id;
+  const within = element.parentElement?.closest("[id]")?.id;
   return attribute && within ? `#${within} [${attribute}="${CSS.escape(element.getAttribute(attribute))}"]` : "none";
 }
 
