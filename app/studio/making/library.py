@@ -29,6 +29,7 @@ Medium = Literal["audio", "midi"]
 
 UNKNOWN_SUFFIX = ".audio"  # FFmpeg goes by the content
 _DELETED = "deleted"
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")  # such a name cannot be put in JSON
 _TIMED_NAME = re.compile(r"(\d{8}-\d{6})-[0-9a-f]{6}")  # as the first release named its files
 
 
@@ -61,6 +62,16 @@ class Piece(BaseModel):
         return self.file.startswith(f"{_DELETED}/")
 
 
+class _Record(BaseModel, strict=True):
+    """What the library reads of a flow's record."""
+
+    prompt: str
+    seed: int
+    model: str | None = None
+    midi: str | None = None  # the file that a MIDI piece was made from
+    range: list[float] | None = Field(None, min_length=2, max_length=2)
+
+
 def record_path(path: Path) -> Path:
     return PieceOutputs(path).sidecar
 
@@ -68,8 +79,8 @@ def record_path(path: Path) -> Path:
 def read_record(path: Path) -> dict[str, Any]:
     """Return the record beside a file. It is empty for an upload, and if it is damaged or not a flow's."""
     with suppress(FileNotFoundError, ValueError):
-        if isinstance(record := json.loads(record_path(path).read_bytes()), dict) and {"prompt", "seed"} <= {*record}:
-            return record
+        _Record.model_validate(record := json.loads(record_path(path).read_bytes()))
+        return record
     return {}
 
 
@@ -187,14 +198,16 @@ class Library:
 
 def _is_piece(path: Path) -> bool:
     is_rendering = _TIMED_NAME.match(path.name) and path.stem.endswith(MIDI_SUFFIXES)
-    return path.suffix.lower() in (*AUDIO_SUFFIXES, UNKNOWN_SUFFIX) and not is_rendering and path.is_file()
+    is_music = path.suffix.lower() in (*AUDIO_SUFFIXES, UNKNOWN_SUFFIX)
+    return is_music and not is_rendering and not _NOT_UNICODE.search(path.name) and path.is_file()
 
 
 def _found(path: Path, known: dict[str, Piece]) -> Piece:
     """Describe a file that a command, the user or the first release put in the folder."""
     record, name, made = read_record(path), path.stem, datetime.fromtimestamp(path.stat().st_mtime)
     if timed := _TIMED_NAME.fullmatch(name):
-        made = datetime.strptime(timed[1], "%Y%m%d-%H%M%S")
+        with suppress(ValueError):
+            made = datetime.strptime(timed[1], "%Y%m%d-%H%M%S")
         name = title_of(record["prompt"]) if record else f"Upload of {made.day} {made:%b %Y at %H.%M}"
     parent = known.get(Path(record.get("midi") or "").name)
     return Piece(

@@ -1,5 +1,6 @@
 """What is known about the music of a piece: what was requested, what is heard, and its bars."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -53,8 +54,9 @@ class Music:
 
 def music_of(library: Library, piece: Piece) -> Music:
     path = library.path(piece)
-    record = read_record(path)
-    plan = Plan.from_record(record) if "stated" in record else None
+    record, plan = read_record(path), None
+    with suppress(LookupError, TypeError, ValueError):  # an upload or a MIDI model's piece has none
+        plan = Plan.from_record(record)
     try:
         if piece.medium == "audio":
             seconds = waveform(library, piece)["seconds"]

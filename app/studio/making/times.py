@@ -45,7 +45,7 @@ def _moment(text: str, label: str, bars: Sequence[Bar]) -> Span:
     for bar in bars:
         if bar.number == int(named[1]):
             return Span(bar.start, bar.end)
-    has = f"ends with bar {bars[-1].number}" if bars else "has no bars that could be heard"
+    has = f"ends with bar {bars[-1].number}" if bars else "has no bars that have been heard"
     raise InputError(f"{label} is {text}, but the piece {has}")
 
 

@@ -1,23 +1,31 @@
 // Choosing a range of a timeline, or a place to play from, by pointer or by keyboard.
 
 const DRAG_PIXELS = 5;
-const EDGE_PIXELS = 24;
+const SCROLL_MILLISECONDS = 40; // between steps, while a drag is past either edge
 const SECONDS_WITHOUT_BARS = 2;
 
 export function chooseByPointer(timeline, surface) {
   surface.onpointerdown = (down) => {
     if (down.button) return;
     const anchor = timeline.timeAt(down.clientX);
-    let range;
-    surface.setPointerCapture(down.pointerId);
-    surface.onpointermove = ({ clientX, altKey }) => {
-      if (!timeline.onChoose || (!range && Math.abs(clientX - down.clientX) < DRAG_PIXELS)) return;
+    let range, pointer;
+    const stretch = () => {
+      const [start, end] = [anchor, timeline.timeAt(pointer.clientX)].sort((a, b) => a - b);
+      timeline.showRange((range = pointer.altKey ? { start, end } : timeline.wholeBars(start, end)));
+    };
+    const scrolling = setInterval(() => {
+      if (!range) return;
       const { left, right } = timeline.scroller.getBoundingClientRect();
-      timeline.scroller.scrollLeft += clientX > right - EDGE_PIXELS ? 16 : clientX < left + EDGE_PIXELS ? -16 : 0;
-      const [start, end] = [anchor, timeline.timeAt(clientX)].sort((a, b) => a - b);
-      timeline.showRange((range = altKey ? { start, end } : timeline.wholeBars(start, end)));
+      timeline.scroller.scrollLeft += Math.max(pointer.clientX - right, 0) + Math.min(pointer.clientX - left, 0);
+      stretch();
+    }, SCROLL_MILLISECONDS);
+    surface.setPointerCapture(down.pointerId);
+    surface.onpointermove = (event) => {
+      pointer = event;
+      if (timeline.onChoose && (range || Math.abs(event.clientX - down.clientX) >= DRAG_PIXELS)) stretch();
     };
     surface.onpointerup = surface.onpointercancel = ({ type }) => {
+      clearInterval(scrolling);
       surface.onpointermove = surface.onpointerup = surface.onpointercancel = null;
       if (range) timeline.onChoose(range);
       else if (type === "pointerup") timeline.seek(anchor);

@@ -1,8 +1,10 @@
 // One open piece: what it is, its player and timeline, and the requested against the heard.
 
 import { fill, html, keepingFocus, one } from "./dom.js";
-import { address } from "./server.js";
+import { address, request } from "./server.js";
 import { GRADES, MARKS, Timeline } from "./timeline.js";
+
+const LEAD_IN_SECONDS = 2; // a changed piece opens this long before its new part
 
 export class Deck {
   piece = null;
@@ -13,6 +15,12 @@ export class Deck {
     this.timeline = new Timeline(one(".chart", root), this.audio);
     this.repeat.onchange = () => (this.audio.loop = this.repeat.checked);
     this.audio.addEventListener("play", () => this.keepToRange());
+    // A MIDI file or an upload is first turned into something that a browser plays.
+    const status = (text) => fill(one(".sound", root), text);
+    this.audio.onloadstart = () => status("Preparing the sound…");
+    this.audio.onloadedmetadata = () => status("");
+    this.audio.onerror = () =>
+      request(this.audio.src).then(() => status("This browser cannot play it; download it."), (error) => status(error.message));
   }
 
   show(piece) {
@@ -32,6 +40,7 @@ export class Deck {
     fill(part("notes"), piece.notes.map((note) => html("li", {}, note)));
     fill(part("verdicts"), verdictRows(piece));
     this.timeline.show(piece.timeline, isAnother);
+    if (isAnother && piece.timeline.span) this.timeline.seek(Math.max(piece.timeline.span.start - LEAD_IN_SECONDS, 0));
   }
 
   /** With Repeat on, go round the chosen range. */
@@ -48,14 +57,15 @@ export class Deck {
 export const play = (audio) => audio.play().catch(() => {});
 
 function verdictRows({ comparison, timeline }) {
-  const cell = (text) => html("td", {}, text ?? "–");
+  const cell = (text, title) => html("td", { "data-title": title }, text ?? "–");
   const verdict = ({ grade, reason }) =>
     html("td", { class: grade }, grade && [html("b", { "aria-hidden": "true" }, MARKS[grade]), ` ${GRADES[grade]}`, reason && `: ${reason}`]);
   const titles = timeline.has_request ? ["Requested", "Heard", "Match"] : ["Heard"];
   return [
     html("tr", {}, html("td"), titles.map((title) => html("th", { scope: "col" }, title))),
-    comparison.map((row) =>
-      html("tr", {}, html("th", { scope: "row" }, row.label), timeline.has_request ? [cell(row.asked), cell(row.heard), verdict(row)] : cell(row.heard)),
-    ),
+    comparison.map((row) => {
+      const cells = timeline.has_request ? [cell(row.asked, titles[0]), cell(row.heard, titles[1]), verdict(row)] : cell(row.heard);
+      return html("tr", {}, html("th", { scope: "row" }, row.label), cells);
+    }),
   ];
 }

@@ -97,6 +97,7 @@ export class Timeline {
   }
 
   draw() {
+    this.isStale = this.editing; // drawing would take away the chord that is being typed
     if (!this.shown || this.editing) return;
     const { seconds, bars, sections, chords, heard, has_request: hasRequest } = this.shown;
     const cells = chords.map((cell) => ({ ...cell, ...this.edits.find((edit) => edit.start === cell.start), cell }));
@@ -148,7 +149,7 @@ export class Timeline {
       const typed = await editInPlace(currentTarget, label, "Chord");
       this.editing = false;
       if (typed !== null && typed !== label) await this.onEditChord(cell, typed);
-      else if (document.activeElement === currentTarget) this.draw(); // with anything that arrived meanwhile
+      if (this.isStale) this.draw();
     };
     // The chords are one stop for Tab, and the arrows move among them.
     const onkeydown = (event) => {
