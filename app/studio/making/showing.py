@@ -96,7 +96,8 @@ def _editable(music: Music) -> list[dict[str, Any]]:
 
 
 def _comparison(music: Music, grades: Sequence[Grade]) -> list[dict[str, Any]]:
-    asked, heard, verdicts = {}, dict.fromkeys(_in_words(Features()), "…"), {}
+    heard: dict[str, str | None] = dict.fromkeys(_in_words(Features()), "…")
+    asked, verdicts = {}, {}
     if music.hearing:
         sure = _in_words(music.hearing.stated)
         heard = {
