@@ -30,7 +30,7 @@ _TOKEN = re.compile(
     r"(?P<jump>\bD\.[CS]\.(?: al \w+)?(?= *(?:$|[\n|]|al )))"
     rf"|(?P<times>\({TIMES}\)|\[{TIMES}\]|{TIMES})"
     rf"|(?P<hold>\(?(?:for )?{NUMBER}[ -](?:{BARS}|beats?\b)(?! each| per)(?:\)| of\b| on\b)?)"
-    rf"|(?P<rest>(?<![\w.]){NO_CHORD})|(?P<again>(?<!\d)%%?)|(?P<beat>/|(?<=[ |])[.-](?=[ |\n]|$))"
+    rf"|(?P<rest>(?<![\w.]){NO_CHORD})|(?P<again>(?<!\d)%%?)|(?P<beat>/|(?<= )[.-](?=[ |\n]|$)|(?<=\|)[.-](?= [.|-]))"
     r"|(?P<open>[(\[])|(?P<close>[)\]])|(?P<stop>[.!?:\n\0]+)"
     rf"|(?<![\w#&'’])(?:(?P<chord>{CHORD})|(?P<numeral>{NUMERAL_PATTERN})){_SYMBOL_END}"
     r"|(?P<link>\b(?:and|then|to|into|back|followed by)\b)"
@@ -40,8 +40,9 @@ _QUALITY = r"(?:maj|min|dim|aug|sus|add|alt|dom|mj|mn|mja|mai|su|m)"
 # Shaped like a chord and not like a word: H7, Amm, Gmajj, F#xyz, Cq.
 _MISTYPED = re.compile(
     rf"[A-Z][#b♯♭]?{_QUALITY}?[\d(Δ°ø].*|[A-Z][#♯♭].*|[A-H]b?{_QUALITY}(?:[a-z]?|[^aeiouy]*|or|[a-z]{{0,3}}\d.*)"
-    r"|H[b#]?|[A-Z]b?m|[A-G]b?[b-df-hj-np-tv-xz]{1,3}\d*|[A-G][xqz]\w*|[A-G]M\d.*"
+    r"|[A-H]b?m(?:maj|min)\w*|H[b#]?|[A-Z]b?m|[A-G]b?[b-df-hj-np-tv-xz]{1,3}\d*|[A-G][xqz]\w*|[A-G]M\d.*"
 )
+_SURELY_MISTYPED = re.compile(r"[A-H][#b♯♭]?(?:maj\w?|(?:maj|min|m|sus|dim|aug|add)\d.*)")
 _WORDS = re.compile(
     r"Am[py]s?|Emo|Dr|Dj|Ft|Im|Um|Om|Mm|Pm|Edm|Dnb|Bpm|Hmm+|Adds?|Ads?|An[dt]?|A[st]|Arps?|Arts?|Alt|Acts?|Ends?|E[px]"
     r"|Ah+"
@@ -141,7 +142,7 @@ def _is_unknown_chord(text: str, before: Token, word: Token, after: Token) -> bo
         return re.search(r"(?i)chords ?:", sentence_before(text, word.start)) is not None
     if before.kind in (*_SYMBOLS, "bar") and after.kind in (*_SYMBOLS, "bar") and gaps[0] == gaps[1]:
         is_short = len(word.text) <= 3 or "," not in gaps[0]
-        if (word.text[0].isupper() and is_short) or "bar" in (before.kind, after.kind):
+        if (not word.text[0].islower() and word.text[0].isalnum() and is_short) or "bar" in (before.kind, after.kind):
             return True
     is_lowered = before.kind == "chord" and before.text.islower() and before.text != "a" and "," not in gaps[0]
     is_lowered |= after.kind == "chord" and after.text.islower() and after.text != "a" and gaps[1] == " "
@@ -168,11 +169,17 @@ def _trimmed(text: str, run: list[Token]) -> list[Token]:
         end = places.pop()
     if places and _is_article(text, run[places[0]], [run[place] for place in places[1:3]], is_last=False):
         start = places[0] + 1
-    while start < end and run[start].kind in ("link", "close", "beat", "times"):
+    while start < end and (run[start].kind in ("link", "close", "beat", "times") or _is_aside(run[start : start + 2])):
         start += 1
     while start < end and (run[end - 1].kind in ("link", "open") or _is_dash_before_words(text, run[end - 1])):
         end -= 1
     return run[start:end]
+
+
+def _is_aside(opening: list[Token]) -> bool:
+    """Return whether a run opens with a length that is not its chords', as the "8 bars" of "8 bars, x2: C G"."""
+    kinds = [token.kind for token in opening]
+    return kinds == ["open", "hold"] or (kinds[0] == "hold" and not opening[0].text.endswith((" of", " on")))
 
 
 def _is_dash_before_words(text: str, token: Token) -> bool:
@@ -197,7 +204,7 @@ def _is_article(text: str, token: Token, others: list[Token], is_last: bool) -> 
         return False
     if others[0].text.islower() and token.text == "A" and not before and others[0].kind == "chord":
         return len(others) < 2
-    spaced_alike = len(others) < 2 or text[others[0].end : others[1].start][:1] == " " or others[1].kind == "unknown"
+    spaced_alike = len(others) < 2 or text[others[0].end] not in "-–"
     follows_verb = re.search(r"(?i)\b(?:with|over|on|of|is|play|to|me) $", before)
     is_lowered = token.text == "a" and (follows_verb or not others[0].text[0].islower())
     return bool(is_lowered) or not spaced_alike or (others[0].kind == "unknown" and len(others) == 1)
@@ -218,6 +225,7 @@ def _is_progression(text: str, run: list[Token], symbols: list[Token], expects_c
     is_charted |= kinds.count("bar") > 1 and not re.search(r"\w|\0", before + after) and len(entries) == 1
     if not symbols:
         is_listed = bool(cue and cue["listing"]) or (expects_chords and bool(opens and ends))
+        is_listed |= any(_SURELY_MISTYPED.fullmatch(each.text) for each in entries)
         return is_charted or is_listed or (len(entries) > 1 and all(_MISTYPED.fullmatch(each.text) for each in entries))
     if in_prose or is_charted or (expects_chords and opens and (ends or len(entries) > 1)):
         return True

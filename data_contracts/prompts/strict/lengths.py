@@ -24,7 +24,7 @@ _ABOUT = r"(?:(?:the|about|around|roughly|approximately|just|only|exactly|an?) |
 _LOWER_BOUND = rf"(?:({NUMBER})(?: ?[-–] ?| to | or ))?"
 _EVENT_BEFORE = re.compile(
     r"\b(?:first|last|final|initial|opening|next|other|remaining|after|at|until|till|from|within|every|each|by|before"
-    rf"|past|per|between|in|to(?<!up to)(?<!it to)|(?<=\d )and|rests? for|pauses? for|with(?= an? )|"
+    rf"|past|per|between|to(?<!up to)(?<!it to)|(?<=\d )and|rests? for|pauses? for|with(?= an? )|"
     rf"(?:starts|off|opens|ends) with) {_ABOUT}{_LOWER_BOUND}$",
     re.IGNORECASE,
 )
@@ -33,7 +33,7 @@ _EVENT_AFTER = re.compile(
     r"|(?:long )?(?:pause|rest|silence|gap|delay|reverb|decay|tail|fade|crescendo|phrases?|fills?|count|pickup))\b",
     re.IGNORECASE,
 )
-_LOOSE_BEFORE = re.compile(rf"\b(?:for|over|with) {_ABOUT}$", re.IGNORECASE)
+_LOOSE_BEFORE = re.compile(rf"\b(?:for|over|with|in) {_ABOUT}$", re.IGNORECASE)
 _NAMED = re.compile(r"\b(?:length|duration|lasting|lasts|for|runtime|time)(?: of| is)?[:= ]*$", re.IGNORECASE)
 _DECADE = re.compile(r"(?:\d\d)?\d0s")
 _SHORT_PIECES = ("10s", "20s", "30s", "120s", "180s")
@@ -70,12 +70,16 @@ def read_length(text: str) -> Length:
     is_loop = bool(bars and _LOOP.match(text, bars.end)) or any(
         not is_negated(text, match.start()) for match in _SEAMLESS.finditer(text)
     )
+    if seconds and bars and not text.endswith("s", 0, bars.end):  # "a 2-bar riff, for 30 seconds"
+        bars, is_loop = None, False
     return Length(seconds.value if seconds else None, int(bars.value) if bars else None, is_loop, spans)
 
 
 def _times(text: str) -> Iterator[Mention[float]]:
     for match in _TIME.finditer(text):
         before = sentence_before(text, match.start())
+        if re.search(r"[A-Z]-$", before):  # B-52s
+            continue
         if match["short"] and _DECADE.fullmatch(match[0].lower()):
             is_named = _NAMED.search(before) or text.startswith((" long", "-long"), match.end())
             if not is_named and (

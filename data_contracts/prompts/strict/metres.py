@@ -19,7 +19,7 @@ _SPELLED = re.compile(
 _LABEL = r"\b(?:time sig(?:nature)?|met(?:er|re)|beats (?:per|a|to the) (?:bar|measure))(?: ?[:=] ?| of | is )"
 _COUNTED = re.compile(
     rf"{_LABEL}(\d{{1,3}})(?![\w/+]|\.\d| ?/)|({NUMBER})[ -]beats?(?: ?/ ?| per | a | to the |[ -])(?:bar|measure)"
-    rf"|\bin ([5-9]|1[0-5]|{_COUNT})(?:{PHRASE_END}|(?= at \d| time\b))",
+    rf"|\b(?:bars|measures) of ({NUMBER}) beats|\bin ([5-9]|1[0-5]|{_COUNT})(?:{PHRASE_END}|(?= at \d| time\b))",
     re.IGNORECASE,
 )
 _FRACTION = re.compile(r"(?<![\w./])\d{1,9}/\d{1,9}(?![\w/])")
@@ -38,7 +38,7 @@ def read_signature(text: str) -> tuple[Signature | None, list[tuple[int, int]]]:
     rest = blanked(text, (each[:2] for each in spelled))
     found = [*spelled, *find_signatures(rest), *find_signatures(rest, negated=True)]
     for match in _COUNTED.finditer(blanked(text, (each[:2] for each in found))):
-        found.append(Mention(*match.span(), Signature(int(read_number(match[1] or match[2] or match[3])))))
+        found.append(Mention(*match.span(), Signature(int(read_number(match[match.lastindex or 0])))))
     spans = [each[:2] for each in found]
     _refuse_unread(blanked(text, spans))
     ruled_out = [each for each in found if is_negated(text, each.start)]

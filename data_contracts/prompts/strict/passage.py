@@ -10,7 +10,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.modes import key_in
 from intempo.data_contracts.prompts.dynamics import find_ramps
-from intempo.data_contracts.prompts.mention import READ, apply_edits, blanked, sentence_after, sentence_before
+from intempo.data_contracts.prompts.mention import apply_edits, blanked, sentence_after, sentence_before
 from intempo.data_contracts.prompts.negation import is_negated
 from intempo.data_contracts.prompts.numbers import NUMBER, read_number
 from intempo.data_contracts.prompts.numerals import numeral_chord
@@ -33,7 +33,7 @@ _PACE = re.compile(
 _REPEATS = re.compile(rf"(?:{TIMES}|(?P<choruses>{NUMBER}) choruses)(?:{PHRASE_END}|(?= (?:through|of)\b))")
 _DIGITS = re.compile(r"(?<![\w./:-])[1-7]m?(?:[ –-][1-7]m?){2,15}(?![\w/:–-]| \d)")
 _DIGIT_CUE = re.compile(r"(?i)\b(?:chords?|progression|changes|nashville|turnaround|in [A-G][#b]?m?)\b")
-_LEFT_OVER = re.compile(r"[\s,;:.|()\[\]–—-]*\0[\0\s,;:.|()\[\]–—-]*")
+_LEAD_IN = re.compile(r"(?i)(?:\b(?:in|at|for|over|of|the|key|chords?|tempo|time|then|and)[ :]{1,2}){1,4}(?=\0)")
 _DEGREES = {"major": ["I", "ii", "iii", "IV", "V", "vi", "vii°"], "minor": ["i", "ii°", "III", "iv", "V", "VI", "VII"]}
 
 
@@ -160,13 +160,8 @@ def _without_lengths(text: str, length: Length) -> str:
 
 def _tidied(text: str) -> str:
     """Return the words that are left between what has been read."""
-    text = re.sub(
-        r"(?i)(?:\b(?:in|at|for|over|of|the|key|chords?|tempo|time|then|and)[ :]{1,2}){1,4}(?=\0)", READ, text
-    )
-    parts = (" ".join(part.split()).strip(" ,;:.|–—-") for part in _LEFT_OVER.split(re.sub(r"\s+", " ", text)))
-    return ", ".join(
-        re.sub(r"^(?:of|on)\b ?", "", part) for part in parts if part not in ("of", "on") and re.search(r"\w", part)
-    )
+    parts = (" ".join(part.split()).strip(" ,;:.|–—-") for part in re.split(r"[\0()\[\]]+", _LEAD_IN.sub("", text)))
+    return ", ".join(words for part in parts if re.search(r"\w", words := re.sub(r"^(?:of|on)\b ?", "", part)))
 
 
 def _home(key: Key | None, tonality: Tonality, song: Passage | None, runs: list[list[Token]]) -> tuple[Key, str | None]:

@@ -34,8 +34,11 @@ _COMMENTS = ("c", "ci", "cb", "comment", "comment_italic", "comment_box", "highl
 _INLINE_CHORD = re.compile(rf"\[((?!{NAME})[A-H][^\s\[\]]{{0,15}}|{NO_CHORD}|[|:%/.]{{1,3}})\]")
 _CHORD_LINE = re.compile(rf"(?:(?>{CHORD}|{NO_CHORD}|{TIMES})(?![\w#])|[ /%().-])++")
 _CREDIT = re.compile(r"(?:title|artist|composer|album|author|by|tuning|copyright|words|music by) ?:.*", re.IGNORECASE)
-_TABLATURE = re.compile(r"[A-Ga-g][#b]? ?[|:][-\dhpbrx/\\~|() ]*--[-\dhpbrx/\\~|() ]*|[-=_*~|: ]*[-=_*~]{3}[-=_*~|: ]*")
+_TABLATURE = re.compile(r"[A-Ga-g][#b]? ?[|:](?=.*--)[-\dhpbrx/\\~|() ]+|(?=.*[-=_*~]{3})[-=_*~|: ]+")
 _STATES_CONTROL = re.compile(r"\d ?(?:bars?|bpm|sec)|\d/\d|\b(?:key|tempo) ?:|^\(|:$|^\[", re.IGNORECASE)
+_ABBREVIATION = re.compile(
+    r"\b(accel|rit|ritard|rall|approx|min|sec)\.(?= [a-z\d]|,)"
+)  # its full stop ends no sentence
 _CAPO = re.compile(r"\bcapo(?: on| at)?(?: the| fret)?:? ?(\d\d?)(?:st|nd|rd|th)?(?: fret)?", re.IGNORECASE)
 
 
@@ -52,7 +55,7 @@ def plain_lines(text: str) -> tuple[str, list[str]]:
     notes += [
         f"{capo[0]!r} is not applied; the chords sound as written." for capo in _CAPO.finditer(text) if int(capo[1])
     ][:1]
-    return _CAPO.sub("", text), notes
+    return _ABBREVIATION.sub(r"\1", _CAPO.sub("", text)), notes
 
 
 def _plain_characters(line: str) -> str:
@@ -79,7 +82,7 @@ def _from_chordpro(lines: list[str]) -> tuple[list[str], bool]:
             in_tab = part in ("tab", "abc", "ly")
             plain.append(_directive(name, value, part or None))
             in_song = bool(part) or (in_song and not name.startswith(("eo", "end_of")))
-        elif in_tab or line.startswith("#"):
+        elif in_tab or (line.startswith("#") and not re.fullmatch(rf"#+ {NAME}(?: \d)?(?: \(.*\))?", line)):
             continue
         elif any(
             re.fullmatch(rf"{CHORD}|{NO_CHORD}", chord) or not line.endswith("]")

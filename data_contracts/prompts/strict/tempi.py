@@ -13,7 +13,7 @@ from intempo.data_contracts.tempo import TERM_BPM
 
 _FASTER = r"accel(?:erando|erat(?:es?|ing)|\b)|speed(?:s|ing)?[ -]up|(?:get\w*|gradually) faster|stringendo"
 _SLOWER = (
-    r"rit(?:ardando|enuto|ard\b|\.)|rall(?:entando|\.)|decelerat\w+|slow(?:s|ing)?[ -]down|(?:get\w*|gradually) slower"
+    r"rit(?:ardando|enuto|ard\b|\b)|rall(?:entando|\b)|decelerat\w+|slow(?:s|ing)?[ -]down|(?:get\w*|gradually) slower"
 )
 _DRIFT = re.compile(rf"\b(?:(?P<faster>{_FASTER})|{_SLOWER})", re.IGNORECASE)
 _GRADUAL = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|gradual|slow(?:s|ing)|ramp|ris|build|increas|decreas|climb)", re.I)
@@ -26,6 +26,8 @@ _BARE = re.compile(
     re.IGNORECASE,
 )
 _NO_TEMPO_BEFORE = re.compile(r"\b(?:tun\w+|fad\w+|peak\w*|volume|aged?|died|cut|filter\w*)\b[^,;]*$", re.IGNORECASE)
+_SPEAKS_OF_TEMPO = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|tempo|bpm)|\0", re.IGNORECASE)
+_ALONE = re.compile(rf"(?<=[^\d], )(?:[4-9]\d|1\d\d)(?!, \d){PHRASE_END}")  # "piano, Bb, 80"
 _BOUND = re.compile(r"\b(?:(?P<under>under|below|(?:less|slower) than)|over|above|(?:more|faster) than) $", re.I)
 _UNIT = re.compile(r"[ -]?(?:bpm|beats per minute)\b", re.IGNORECASE)
 _UNREAD = re.compile(
@@ -39,7 +41,7 @@ _THE_PIECE = re.compile(
     r" ?(?:is )?(?:\w+ly )?$",
     re.IGNORECASE,
 )
-_BARE_TEMPI = (30, 300)
+_SLOWEST_BARE_TEMPO, _PITCHES_AND_MACHINES = 30, (303, 415, 432, 440, 442, 808, 909)
 _DRIFT_RATIO, _BOUND_RATIO = 1.25, 1.15
 _FURTHEST_FROM_A_TERM = 1.7  # as a ratio; books differ on what each term means
 
@@ -85,8 +87,8 @@ def _phrases(text: str) -> list[Mention[list[float]]]:
     for match in _BARE.finditer(blanked(text, (each[:2] for each in phrases))):
         numbers = [float(number) for number in match.group("first", "last") if number]
         before = sentence_before(text, match.start())
-        is_tempo = _DRIFT.search(before) if match["moves"] else not _NO_TEMPO_BEFORE.search(before)
-        is_plausible = all(_BARE_TEMPI[0] <= number <= _BARE_TEMPI[1] for number in numbers)
+        is_tempo = _SPEAKS_OF_TEMPO.search(before) if match["moves"] else not _NO_TEMPO_BEFORE.search(before)
+        is_plausible = min(numbers) >= _SLOWEST_BARE_TEMPO and numbers[0] not in _PITCHES_AND_MACHINES
         if is_tempo and is_plausible and not is_negated(text, match.start()):
             phrases.append(Mention(match.start("first"), match.end(), numbers))
     return sorted(each._replace(end=unit.end()) if (unit := _UNIT.match(text, each.end)) else each for each in phrases)

@@ -43,7 +43,7 @@ _SHIFT = re.compile(
 _SHIFT_CUE = re.compile(
     r"modulat|\bkey\b|transpos|(?:^|[\0,(:]|then|chorus|verse|again|goes|moves|shifts|go|lifts)(?: it)? *$", re.I
 )
-_CAMELOT = re.compile(rf"(?<![\w#/.-])(\d\d?)([ABab])(?:{PHRASE_END}|(?= [a-z\d])(?<=[AB])|(?= (?:at|to|\d)))")
+_CAMELOT = re.compile(rf"(?<![\w#/.-])(\d\d?)([ABab])(?:{PHRASE_END}|(?= [a-z\d])(?<=[AB])|(?= (?:at|to|\d|→|->)))")
 _NUMBERED_THING = re.compile(r"\b(?:room|apartment|flat|seat|gate|class|grade|level|model|take|no\.|op\.) $", re.I)
 _MUSIC = (
     r"(?:blues|ballad|waltz|jazz|rock|pop|funk|folk|metal|punk|soul|reggae|swing|bossa|samba|tango|techno|house|trance"
@@ -59,7 +59,8 @@ _LIKELY = re.compile(
 # Captions need more proof of these, but in a prompt "in" and a note is a key.
 _GOES_ON = r" (?:at|with|for|and|on|over|then|using|but|that|played|please|x\d)\b"
 _AFTER_IN = re.compile(
-    rf"(?<=\b[Ii]n )(?:(?:[A-Gb-g]{ACCIDENTAL_PATTERN}?m?|a(?:[#b]m?|m|[ -](?:minor|major)))"
+    rf"(?:(?<=\b[Ii]n )|(?<=ian on )|(?<=mode on )|(?<=scale on ))"
+    rf"(?:(?:[A-Gb-g]{ACCIDENTAL_PATTERN}?m?|a(?:[#b]m?|m|[ -](?:minor|major)))"
     rf"(?:{PHRASE_END}|(?={_GOES_ON}))"
     rf"|[A-G]{ACCIDENTAL_PATTERN}?(?= {_MUSIC}\b)|(?<!played in )a(?= ?$|[,.\n]| at \0| \0+ ?(?:$|[,.])))"
 )
@@ -67,7 +68,8 @@ _MODE_ALONE = re.compile(
     rf"\b(?:{MODE_PATTERN}(?! [A-Z][a-z]{{3}})|"
     rf"(?i:(?<!major or )(?<!minor or )(?<!major and )(?<!minor and )(?:major|minor)"
     rf"(?=[ -](?:keys?|modes?|tonality|blues|(?:\d+|twelve|eight)[ -]bar)\b)"
-    rf"|(?:(?<=\bin )|(?<=\bnot )|(?<=\bto )|(?<=, )|(?<=: )|(?<=\bit )|^)(?:major|minor){PHRASE_END}))"
+    rf"|(?:(?<=\bin )|(?<=\bnot )|(?<=\bbut )|(?<=\bnever )|(?<=\bno )|(?<=\bthan )|(?<=\bof )|(?<=\bavoid )|"
+    rf"(?<=\bbe )|(?<=\bto )|(?<=, )|(?<=: )|(?<=\bit )|^)(?:major|minor){PHRASE_END}))"
 )
 _UNREAD = re.compile(
     r"\b(?i:key(?: signature)? ?[:=] ?|camelot:? )(?!(?i:any|none|major|minor|unknown|free|key)\b)"
