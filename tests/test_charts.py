@@ -76,7 +76,8 @@ def song(rng):
         asides = ", ".join(filter(None, [count and f"{count} bars", f"x{repeats}" * (repeats > 1), words]))
         chart = "\n".join(text for text, _ in lines)
         if is_one_line:
-            layouts = [f"{name} ({asides}): {chart}.", f"{name}: {asides}; {chart}."] if asides else [f"{name}: {chart}."]
+            titles = [f"{name} ({asides}):", f"{name}: {asides};"] if asides else [f"{name}:"]
+            layouts = [f"{title} {chart}." for title in titles]
         else:
             titles = [f"[{name}]", f"{name}:", name.upper(), f"## {name}", f"**{name}:**"]
             layouts = [f"{title}{f' ({asides})' * bool(asides)}\n{chart}\n" for title in titles]
@@ -102,11 +103,11 @@ def test_a_random_chart_is_read_back(seed):
 
 SCRAPS = """C Am F#m7b5 a am G/B C6/9 H7 I vi V/V | |: :| % N.C. x2 x0 ( ) [ ] { } / . , : - Verse Chorus [Intro] Order:
 AABA 12-bar blues 8 0 99999999999 bars beats each of bpm 120 at to from then not in key minor dorian 8A 3/4 0/4 seconds
-minute 1:30 fade out modulates up tone accelerando {soc} [C]la 1-5-6 hundred ² ٣ İ K ſ""".split()
+minute 1:30 fade out modulates up tone accelerando {soc} [C]la 1-5-6 hundred ² ٣ İ K ſ"""
 
 
 @settings(max_examples=200)
-@given(st.lists(st.tuples(st.sampled_from(SCRAPS), st.sampled_from([" ", " ", " ", "", "\n"])), max_size=12))
+@given(st.lists(st.tuples(st.sampled_from(SCRAPS.split()), st.sampled_from([" ", " ", " ", "", "\n"])), max_size=12))
 def test_any_text_is_read_or_refused_by_name_and_never_stops_a_build(scraps):
     text = "".join(scrap + gap for scrap, gap in scraps)
     read_controls(text)

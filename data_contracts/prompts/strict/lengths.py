@@ -45,7 +45,7 @@ _NARRATION = re.compile(
     r"\b(?:is|are|was|were|being|plays|sings|holds)\b(?! (?:only |just )?for)(?!.*\blast)", re.IGNORECASE
 )
 _LONGEST_TERSE_PROMPT, _LONGEST_MOMENT_SECONDS = 120, 10  # so does "for 2 seconds" in a long description
-_TOLD_BEFORE = re.compile(r"(?:\bfor |[-–—(] ?about )$", re.IGNORECASE)
+_TOLD_BEFORE = re.compile(r"(?:\bfor |\btimes in |[-–—(] ?about )$", re.IGNORECASE)
 
 
 class Length(NamedTuple):

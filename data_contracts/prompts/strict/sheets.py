@@ -33,6 +33,7 @@ _SHORT_DIRECTIVES = {"soc": "chorus", "sov": "verse", "sob": "bridge", "sot": "t
 _COMMENTS = ("c", "ci", "cb", "comment", "comment_italic", "comment_box", "highlight")
 _INLINE_CHORD = re.compile(rf"\[((?!{NAME})[A-H][^\s\[\]]{{0,15}}|{NO_CHORD}|[|:%/.]{{1,3}})\]")
 _CHORD_LINE = re.compile(rf"(?:(?>{CHORD}|{NO_CHORD}|{TIMES})(?![\w#])|[ /%().-])++")
+_CHORDS_AFTER_A_HEADING = re.compile(rf"\] ?(?:\||(?=[A-G]){CHORD} (?=[A-G]){CHORD}(?!\w))")
 _CREDIT = re.compile(r"(?:title|artist|composer|album|author|by|tuning|copyright|words|music by) ?:.*", re.IGNORECASE)
 _TABLATURE = re.compile(r"[A-Ga-g][#b]? ?[|:](?=.*--)[-\dhpbrx/\\~|() ]+|(?=.*[-=_*~]{3})[-=_*~|: ]+")
 _STATES_CONTROL = re.compile(r"\d ?(?:bars?|bpm|sec)|\d/\d|\b(?:key|tempo) ?:|^\(|:$|^\[", re.IGNORECASE)
@@ -67,10 +68,10 @@ def _plain_characters(line: str) -> str:
 
 def _has_inline_chords(line: str) -> bool:
     """Return whether a line has chords in brackets. A lone [A] before a line's chords or its end is a heading."""
-    chords = [chord for chord in _INLINE_CHORD.findall(line) if re.fullmatch(CHORD, chord)]
-    return (len(chords) > 1 and not re.search(rf"\] ?(?:\||{CHORD} {CHORD}(?!\w))", line)) or bool(
-        chords and re.search(r"\][a-zA-Z][a-z]{2}", line)
-    )
+    chords = [match for match in _INLINE_CHORD.finditer(line) if re.fullmatch(CHORD, match[1])]
+    if _CHORDS_AFTER_A_HEADING.search(line):
+        return False
+    return len(chords) > 1 or any(line[match.end() : match.end() + 1].isalpha() for match in chords)
 
 
 def _from_chordpro(lines: list[str]) -> tuple[list[str], bool]:

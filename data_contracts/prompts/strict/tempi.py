@@ -26,7 +26,7 @@ _BARE = re.compile(
     re.IGNORECASE,
 )
 _NO_TEMPO_BEFORE = re.compile(r"\b(?:tun\w+|fad\w+|peak\w*|volume|aged?|died|cut|filter\w*)\b[^,;]*$", re.IGNORECASE)
-_SPEAKS_OF_TEMPO = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|tempo|bpm)|\0", re.IGNORECASE)
+_SPEAKS_OF_TEMPO = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|tempo|bpm,? (?:\w+ing|then) )", re.IGNORECASE)
 _ALONE = re.compile(rf"(?<=[^\d], )(?:[4-9]\d|1\d\d)(?!, \d){PHRASE_END}")  # "piano, Bb, 80"
 _BOUND = re.compile(r"\b(?:(?P<under>under|below|(?:less|slower) than)|over|above|(?:more|faster) than) $", re.I)
 _UNIT = re.compile(r"[ -]?(?:bpm|beats per minute)\b", re.IGNORECASE)
@@ -91,6 +91,8 @@ def _phrases(text: str) -> list[Mention[list[float]]]:
         is_plausible = min(numbers) >= _SLOWEST_BARE_TEMPO and numbers[0] not in _PITCHES_AND_MACHINES
         if is_tempo and is_plausible and not is_negated(text, match.start()):
             phrases.append(Mention(match.start("first"), match.end(), numbers))
+    if not phrases and (alone := _ALONE.search(text)):
+        phrases.append(Mention(*alone.span(), [float(alone[0])]))
     return sorted(each._replace(end=unit.end()) if (unit := _UNIT.match(text, each.end)) else each for each in phrases)
 
 
