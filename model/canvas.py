@@ -33,18 +33,24 @@ class Canvas:
     period: int | None = None  # of a loop: frames this far apart share one latent
 
     @classmethod
+    def of_frames(cls, count: int) -> Self:
+        return cls(range(count), range(count))
+
+    @classmethod
     def of_piece(cls, plan: Plan) -> Self:
         if not plan.is_loop:
-            return cls(*[range(ceil(plan.duration * FRAME_RATE))] * 2)
+            return cls.of_frames(ceil(plan.duration * FRAME_RATE))
         period = round(plan.duration * FRAME_RATE)
-        return cls(*(range(-margin, period + margin) for margin in (_LOOP_MARGIN, _DECODED_MARGIN)), period)
+        denoised, decoded = (range(-margin, period + margin) for margin in (_LOOP_MARGIN, _DECODED_MARGIN))
+        return cls(denoised, decoded, period)
 
     @classmethod
     def of_edit(cls, plan: Plan, fresh: Span, context: int) -> Self:
         """Cover the fresh range, and `context` frames on each side where the piece has them."""
         first, last = floor(fresh.start * FRAME_RATE), ceil(fresh.end * FRAME_RATE)
-        total, margins = ceil(plan.duration * FRAME_RATE), (context, min(context, _DECODED_MARGIN))
-        return cls(*(range(max(0, first - margin), min(total, last + margin)) for margin in margins))
+        total, margins = ceil(plan.duration * FRAME_RATE), (context, _DECODED_MARGIN)
+        denoised, decoded = (range(max(0, first - margin), min(total, last + margin)) for margin in margins)
+        return cls(denoised, decoded)
 
     def at_least(self, frames: int) -> Self:
         start, stop = self.denoised.start, self.denoised.stop

@@ -16,6 +16,8 @@ _MATCHED_SECONDS = 10.0  # on each side
 def check_audio(samples: Samples) -> None:
     if not (samples.ndim in (1, 2) and samples.size and len(np.atleast_2d(samples)) <= _MOST_CHANNELS):
         raise InputError(f"the audio must have the shape (samples,) or (channels, samples), not {samples.shape}")
+    if samples.dtype.kind != "f":
+        raise InputError(f"the audio must be floats, with full scale at 1, not {samples.dtype}")
 
 
 @dataclass(frozen=True)

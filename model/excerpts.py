@@ -36,8 +36,8 @@ def excerpt(plan: Plan, span: Span) -> Plan:
         if first and first.time <= each.time < end
     )
     ramp = _cut(plan.ramp, start, plan.duration)
-    changes = {"features": features, "sections": sections, "markings": markings, "ramp": ramp, "is_loop": False}
-    return replace(_at(plan, start), duration=end - start, **changes)
+    timed = replace(_at(plan, start), features=features, sections=sections, markings=markings, ramp=ramp)
+    return replace(timed, duration=end - start, is_loop=False)
 
 
 def section_plan(plan: Plan, section: Section) -> Plan:

@@ -26,8 +26,8 @@ def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
     within = times % plan.duration if plan.is_loop else times  # a loop's beats and chords come already repeated
     loudness = sum((np.log(np.interp(within, *curve)) for curve in plan.gain_curves()), np.zeros(count))
     features, marked = plan.features, np.searchsorted([marking.time for marking in plan.markings[1:]], within)
-    signatures = [marking.signature for marking in plan.markings] or [plan.signature]
-    is_compound = np.array([bool(each and each.is_compound) for each in signatures])[marked]
+    compounds = [each.signature.is_compound for each in plan.markings]
+    is_compound = np.array(compounds or [bool(plan.signature and plan.signature.is_compound)])[marked]
     keys = np.array([_key(features.key and each.key) for each in plan.markings] or [_key(features.key)])[marked]
     columns = [_rhythm(features, times, is_compound), _harmony(features, times), keys, loudness[:, None]]
     return np.concatenate(columns, axis=1, dtype=np.float32)

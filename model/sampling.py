@@ -51,7 +51,7 @@ def sample(
     canvas: Canvas | None = None,
 ) -> Tensor:
     """Denoise into latents. Overlapping windows are blended at every step, so long music has no seams."""
-    canvas = canvas or Canvas(*[range(noise.shape[-1])] * 2)
+    canvas = canvas or Canvas.of_frames(noise.shape[-1])
     views = list(_views(denoiser, canvas, conditions, negatives, sampling.guidance, known, noise.device))
     weights = noise.new_zeros(noise.shape[-1])
     for view in views:

@@ -113,7 +113,7 @@ def test_every_depth_comes_back_exactly(tmp_path, kind, subtype, container):
 
 
 def test_real_files_of_every_format_come_back_exactly_as_wav(shared, tmp_path):
-    for path in (shared / "data/formats").iterdir():
+    for path in (*(shared / "data/formats").iterdir(), *(shared / "cases/audio").glob("*.mp3")):
         (tmp_path / "out.wav").write_bytes(rewritten(path, "WAV"))
         np.testing.assert_array_equal(
             *(read_channels(each).samples for each in (path, tmp_path / "out.wav")), path.name
@@ -190,6 +190,18 @@ def test_the_level_moves_from_one_side_to_the_other_and_passes_over_silence():
     ended = np.pad(noise(1, 5 * rate, level=0.02), [(0, 0), (0, 5 * rate)])
     new = Edit(Audio(ended, rate), Span(10, 20)).applied(made, 0, is_loop=False)
     assert new[:, 10 * rate :].std() == pytest.approx(0.02, rel=0.05)
+
+
+@settings(max_examples=40)
+@given(st.integers(1, 3), st.integers(2, 9999), st.sampled_from([0, 1e-5, 0.3]), st.sampled_from([0, 0.1]), st.data())
+def test_any_audio_however_short_or_silent_can_be_edited(channels, length, level, model_level, data):
+    original, start = noise(channels, length, level).astype(np.float32), data.draw(st.integers(0, length))
+    start = length if start + 400 > length else start
+    end = data.draw(st.integers(start + 400, start + 9000 if start == length else length))
+    made = Audio(noise(2, 12_000, model_level).astype(np.float32), 4000)
+    result = Edit(Audio(original, 8000), Span(start / 8000, end / 8000)).applied(made, 0, is_loop=False)
+    assert result.shape == (channels, max(length, end)) and np.isfinite(result).all()
+    np.testing.assert_array_equal(result[:, :start], original[:, :start])
 
 
 @settings(max_examples=40)

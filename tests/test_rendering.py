@@ -68,7 +68,7 @@ def join_against_the_rest(loop):
 def test_each_frame_is_decided_only_by_windows_that_read_its_own_text(runs, are_whole):
     sections = np.repeat(*zip(*runs, strict=True))
     decided = np.zeros(len(sections), bool)
-    for start, section, decides in Canvas(*[range(len(sections))] * 2).windows(sections, 128, are_whole):
+    for start, section, decides in Canvas.of_frames(len(sections)).windows(sections, 128, are_whole):
         assert len(decides) == min(128, len(sections)) if are_whole else len(decides) <= 128
         assert (sections[start : start + len(decides)][decides] == section).all()
         decided[start : start + len(decides)] |= decides

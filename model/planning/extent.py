@@ -37,6 +37,8 @@ class Extent:
                 raise InputError("repainting keeps the audio's length, so it takes no count of bars")
             self.fresh(self.kept if duration is None else duration)
             duration = self.kept
+        elif duration is not None and options.bar_count:
+            raise InputError("give the whole duration, or the bars to add, but not both")
         elif duration is None:
             duration = self.kept + make_plan(prompt, None, options, reference).duration
         return make_plan(prompt, duration, options, reference, self.fresh(duration), predictors)

@@ -56,31 +56,26 @@ class Tags:
     @classmethod
     def of_file(cls, path: Path) -> Self:
         content = path.read_bytes()
+        chunks = [Chunk(name, bytes(body)) for name, body in chunks_of(content) if name not in _CHUNKS_MADE_ANEW]
         try:
             file = mutagen.File(io.BytesIO(content))
-        except mutagen.MutagenError:  # FFmpeg forgives more, and still gives the text
-            file = None
-        own = getattr(file, "tags", None)
+            own = None if file is None else file.tags
+            pictures = [] if own is None else [*_pictures(file)]
+        except (mutagen.MutagenError, ValueError):  # FFmpeg forgives more, and still gives the text
+            own, pictures = None, []
         if isinstance(own, VCommentDict):
             comments = {name: values for name, values in own.as_dict().items() if name != _OGG_PICTURE}
         else:
             read = {re.sub("^lyrics-.*", "lyrics", name): text for name, text in read_tags(path).items()}
-            comments = {
-                _FROM_FFMPEG.get(name, name): [text]
-                for name, text in read.items()
-                if not _CONTAINER_TAGS.fullmatch(name)
-            }
-        chunks = [Chunk(name, bytes(body)) for name, body in chunks_of(content) if name not in _CHUNKS_MADE_ANEW]
-        return cls(
-            comments, [*_pictures(file)] if own is not None else [], chunks, own if isinstance(own, id3.ID3) else None
-        )
+            names = (name for name in read if not _CONTAINER_TAGS.fullmatch(name))
+            comments = {_FROM_FFMPEG.get(name, name): [read[name]] for name in names}
+        return cls(comments, pictures, chunks, own if isinstance(own, id3.ID3) else None)
 
     def lengthened(self, seconds: float) -> Self:
         """Return the tags for a file that now lasts longer. A DAW would squeeze it into its old count of beats."""
         chunks = []
         for chunk in self.chunks:
-            if chunk.name == b"acid":
-                acid = Acid.parse(chunk.content)
+            if chunk.name == b"acid" and 0 < (acid := Acid.parse(chunk.content)).bpm < 10_000:
                 chunk = acid._replace(flags=acid.flags | IS_LONG, beats=round(acid.bpm * seconds / 60)).chunk()
             chunks.append(chunk)
         return replace(self, chunks=chunks)
