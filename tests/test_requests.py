@@ -249,10 +249,14 @@ VERSE, CHORUS = ("Verse", "C|G|Am|F", 1, None), ("Chorus", "F|G|C|C", 1, None)
             "In C. Verse: I V vi IV. Chorus: IV V I I",
             "[Verse]\nC     G\nFive minutes\nAm    F\nA mile to fade away\n\n[Chorus]\nF   G   C   C\nAm I home",
             "{title: X}\n{sov}\n[C]Five [G]minutes [Am]in a [F]car\n{eov}\n{soc}\n[F]La[G]la [C]la [C]\n{eoc}",
+            "{t: X}\n# a remark\n[C]La [G]la [*softly] [Am]la [F]la\n\n{c: Chorus}\n{soc}\n[F]La[G]la [C]la [C]\n{eoc}",
+            "{c: Verse} [C]La [G]la [Am]la [F]la\n{c: Chorus}\n{sog}\n|| F . . . | G . . . | C . . . | % |\n{eog}",
+            "Verse\n\nC G\n\nFive minutes\n\nAm F\n\nto fade away\n\nChorus\n\nF G C C\n\nLa la",
         ],
         (VERSE, CHORUS, ("Verse", "C|G|Am|F", 1, 0), ("Chorus", "F|G|C|C", 2, 1)): [
             "Verse: C G Am F. Chorus: F G C C. Then verse again, then chorus twice.",
             "Structure: verse, chorus, verse, chorus x2\nVerse: C G Am F\nChorus: F G C C",
+            "[C]a [G]b [Am]c [F]d\n{soc}\n[F]e [G]f [C]g [C]h\n{eoc}\n[C]i [G]j [Am]k [F]l\n{c: Chorus x2}",
             "VERSE\nC G Am F\nCHORUS\nF G C C\nVERSE\nCHORUS x2",
         ],
         (VERSE, CHORUS, ("Last chorus", "G|A|D|D", 1, 1)): [

@@ -255,6 +255,8 @@ def _stands_alone(text: str, symbol: Token) -> bool:
     before, after = sentence_before(text, symbol.start), sentence_after(text, symbol.end)
     if symbol.kind != "chord" or _INSTRUMENT_AFTER.match(after) or _are_notes(before, after):
         return False
+    if len(symbol.text) == 1 and symbol.text.islower() and "\0" not in before + after:  # a stray letter
+        return False
     if OPENS_PHRASE.search(before) and _PHRASE_END.match(after):
         return not symbol.text.startswith("a ") and (symbol.text not in ("A", "a") or "\0" not in after[:2])
     is_marked = re.fullmatch(r"[A-G](?:[#b♯♭]m?|m|[#b♯♭]?(?:[Δ°ø]|m?[79]|6/9|13|[a-z(]+\d).*)", symbol.text)

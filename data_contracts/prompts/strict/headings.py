@@ -65,7 +65,14 @@ _ORDER = re.compile(
     rf"| ){_ITEM_PATTERN})+)"
     rf"(?! ?[:=]| {_CHORDS}| \(?{_LENGTH})"
 )
+_SHORTHAND = [
+    (re.compile(r"^V([1-4])(?=:|$)", re.MULTILINE), r"Verse \1"),
+    (re.compile(r"^(?i:ch)(?=:|$)", re.MULTILINE), "Chorus"),
+    (re.compile(rf"({_TITLE}) \(([4-9]|\d\d)\)"), r"\1 (\2 bars)"),
+]
+_LETTER_LINE = re.compile(r"^[A-D][1-3]?(?=\n[^\n|]{0,20}\|)", re.MULTILINE)  # a rehearsal mark over bars
 _JOINING_WORDS = re.compile(r"(?i)(?:[ ,;]|\b(?:and|then|the|an?|with|followed by|while|but|in|for|into)\b){1,12}$")
+_STATES_CONTROL = re.compile(r"\d ?(?:bars?|bpm|sec)|\d/\d|\b(?:key|tempo) ?:|^\(|:$|^\[", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -86,6 +93,10 @@ class _Heading(NamedTuple):
 
 
 def outline(text: str) -> Outline:
+    for pattern, replacement in _SHORTHAND:
+        text = pattern.sub(replacement, text)
+    if len(_LETTER_LINE.findall(text)) > 1:
+        text = _LETTER_LINE.sub(r"[\g<0>]", text)
     text = _POSTFIX.sub(r"\g<name> \g<chords>", text) if len(_POSTFIX.findall(text)) > 1 else text
     firm = list(_firm(text))
     if firm:
@@ -128,6 +139,14 @@ def family(name: str) -> str:
 def section_name(written: str) -> str:
     letter = re.fullmatch(r"(?i:section|part) ([A-H])|([A-H])[ -](?i:section|part)", written)
     return letter[1] or letter[2] if letter else written.strip().capitalize() if len(written) > 2 else written
+
+
+def may_be_lyrics(line: str) -> bool:
+    """Return whether a line is words, and no heading, chart or control."""
+    words = [word for word in re.split(r"[\s,;→>–—-]+", line) if any(map(str.isalpha, word))]
+    chords = sum(re.fullmatch(CHORD, word) is not None and word[0].isupper() for word in words)
+    is_heading = re.match(rf"\W*(?i:repeat |order|structure|form)?(?:{NAME}\W*(?:\d|[x×]\d|$|[A-G]\b)|{NAME}:|:)", line)
+    return 2 * chords < len(words) and not (is_heading or "|" in line or _STATES_CONTROL.search(line))
 
 
 def _firm(text: str) -> Iterator[_Heading]:

@@ -11,7 +11,7 @@ from intempo.data_contracts.prompts.rhythm import find_tempo_phrases, find_tempo
 from intempo.data_contracts.prompts.strict.wordings import LATER, PHRASE_END, clause_around, conflict, when_of
 from intempo.data_contracts.tempo import TERM_BPM
 
-_FASTER = r"accel(?:erando|erat(?:es?|ing)|\b)|speed(?:s|ing)?[ -]up|(?:get\w*|gradually) faster|stringendo"
+_FASTER = r"accel(?:erando|erat(?:es?|ing)\b|\b)|speed(?:s|ing)?[ -]up|(?:get\w*|gradually) faster|stringendo"
 _SLOWER = (
     r"rit(?:ardando|enuto|ard\b|\b)|rall(?:entando|\b)|decelerat\w+|slow(?:s|ing)?[ -]down|(?:get\w*|gradually) slower"
 )
