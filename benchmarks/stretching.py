@@ -55,9 +55,8 @@ WAYS: dict[str, Way] = {
     "apart": apart,
     "shared": render_variants,
     "pyrubberband": with_the_program,
-    "signalsmith": partial(render_variants, stretcher=partial(signalsmith, 0.12, 4)),
-    "signalsmith-cheap": partial(render_variants, stretcher=partial(signalsmith, 0.1, 2.5)),
-    "signalsmith-short": partial(render_variants, stretcher=partial(signalsmith, 0.06, 4)),
+    "signalsmith": partial(render_variants, stretcher=partial(signalsmith, 0.09, 2.5)),
+    "signalsmith-preset": partial(render_variants, stretcher=partial(signalsmith, 0.12, 4)),
 }
 
 
