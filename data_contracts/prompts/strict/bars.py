@@ -38,7 +38,7 @@ def check_bar_count(count: int) -> None:
 def in_bars(slots: Sequence[Chord | None], size: int) -> list[Bar]:
     """Return bars of `size` slots each. The last chord fills what is left of its bar."""
     check_bar_count(len(slots) // size)
-    filled = [*slots, *slots[-1:] * (-len(slots) % size)] if slots else []
+    filled = [*slots, *[slots[-1]] * (-len(slots) % size)] if slots else []
     return [_simplest(filled[start : start + size]) for start in range(0, len(filled), size)]
 
 
@@ -64,7 +64,7 @@ class _Chart:
         if any(token.kind in (*ENTRIES, "again") for token in run):
             self.phrase, self.repeated = len(self.bars), []
         brackets = []
-        for previous, token in pairwise([None, *run]):
+        for previous, token in zip([None, *run], run, strict=False):
             if token.kind in (*ENTRIES, "beat", "again"):
                 self.cell.append(token)
                 self.repeated = []

@@ -206,8 +206,8 @@ def _is_article(text: str, token: Token, others: list[Token], is_last: bool) -> 
         return len(others) < 2
     spaced_alike = len(others) < 2 or text[others[0].end] not in "-–"
     follows_verb = re.search(r"(?i)\b(?:with|over|on|of|is|play|to|me) $", before)
-    is_lowered = token.text == "a" and (follows_verb or not others[0].text[0].islower())
-    return bool(is_lowered) or not spaced_alike or (others[0].kind == "unknown" and len(others) == 1)
+    is_lowered = token.text == "a" and (bool(follows_verb) or not others[0].text[0].islower())
+    return is_lowered or not spaced_alike or (others[0].kind == "unknown" and len(others) == 1)
 
 
 def _is_progression(text: str, run: list[Token], symbols: list[Token], expects_chords: bool, in_prose: bool) -> bool:
@@ -218,7 +218,7 @@ def _is_progression(text: str, run: list[Token], symbols: list[Token], expects_c
     before, after = sentence_before(text, entries[0].start), sentence_after(text, entries[-1].end)
     if _are_notes(before, after):
         return False
-    opens, ends = OPENS_PHRASE.search(before), _PHRASE_END.match(after) or run[-1] != entries[-1]
+    opens, ends = OPENS_PHRASE.search(before), bool(_PHRASE_END.match(after)) or run[-1] != entries[-1]
     cue = _CUE.search(before)
     is_cued = bool((cue and (ends or len(entries) > 1)) or _CUE_AFTER.match(after))
     is_charted = "again" in kinds or ":" in "".join(token.text for token in run if token.kind == "bar")

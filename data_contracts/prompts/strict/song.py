@@ -10,6 +10,7 @@ from intempo.data_contracts.prompts.asked import Section, When
 from intempo.data_contracts.prompts.strict.bars import check_bar_count, in_bars
 from intempo.data_contracts.prompts.strict.headings import NAME, Outline, Part, family, section_name
 from intempo.data_contracts.prompts.strict.passage import Passage, read_passage
+from intempo.data_contracts.prompts.strict.wordings import when_of
 from intempo.data_contracts.tempo import TERM_BPM
 
 _MOST_SECTIONS = 500
@@ -34,7 +35,8 @@ def with_afterword(outline: Outline, key: Key | None) -> Outline:
     others = [read_passage(part.text, key, song) for part in earlier]
     stated = set().union(*map(_controls, [song, *others]))
     is_only_description = not song.description and not any(other.description for other in others)
-    if not _controls(after) & stated and (_controls(after) or is_only_description or gap[0] == "\n\n"):
+    is_set_apart = gap[0] == "\n\n" and not any("\n\n" in part.text.strip() for part in earlier)
+    if not _controls(after) & stated and (_controls(after) or is_only_description or is_set_apart):
         parts = [*earlier, Part(last.name, last.text[: gap.start()])]
         return outline._replace(head=f"{outline.head}\n{words}".strip(), parts=parts)
     return outline
@@ -109,11 +111,8 @@ def _read_section(part: Part, earlier: list[Section], song: Passage, key: Key | 
         key_changes=tuple(tonality.changes),
         ramp=passage.ramps[-1] if passage.ramps else None,
     )
-    if (
-        not section.key
-        and [change.when for change in section.key_changes] == [When(share=0.5)]
-        and "half" not in part.text.replace("half step", "").replace("half-step", "")
-    ):
+    if not section.key and len(section.key_changes) == 1 and not when_of(part.text, 0, len(part.text)):
+        # "Last chorus up a tone" is all of that chorus.
         section = replace(section, key_changes=(replace(section.key_changes[0], when=When(share=0.0)),))
     original = _find(model[1] if model else name, earlier)
     if model and not original:
