@@ -43,9 +43,11 @@ def predictors(summaries: dict[str, Any], _: Any) -> Lines:
 
 
 def plan(result: Any, _: Any) -> Lines:
-    record = result.to_record()
-    stated = ", ".join(name.replace("_", " ") for name, value in record["stated"].items() if value)
-    yield Shown(record, f"{record['text']}\n{_features(record)}\nThe prompt states: {stated or 'none of these'}")
+    from intempo.model.planning.charts import chart_text
+
+    yield from (Shown(None, warning) for warning in result.warnings)
+    chart = chart_text(result)
+    yield Shown(result.to_record() | {"chart": chart}, chart)
 
 
 def sketch(record: dict[str, Any], _: Any) -> Lines:

@@ -1,32 +1,30 @@
 """Decide every control. Options come first, then the prompt, a reference, the predictors, and defaults."""
 
-import re
+from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
 
-from intempo.data_contracts.augmentation import Ramp
-from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.features import Beat, ChordSpan, Features
-from intempo.data_contracts.keys import Key
-from intempo.data_contracts.plan import DEFAULT_SECONDS, Plan
-from intempo.data_contracts.prompts.harmony import check_chord_lists
-from intempo.data_contracts.prompts.numerals import numeral_chords
+from intempo.data_contracts.features import Beat, Features
+from intempo.data_contracts.plan import Marking, Plan
+from intempo.data_contracts.prompts.asked import Request
+from intempo.data_contracts.prompts.request import read_request
 from intempo.data_contracts.prompts.stated import Stated, read_controls
-from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Span
 from intempo.model.planning import defaults
+from intempo.model.planning.carrying import carried_on, own_bars
+from intempo.model.planning.composing import compose, timed_ramp, with_a_length
+from intempo.model.planning.conflicts import key_conflict
+from intempo.model.planning.edits import edit
+from intempo.model.planning.harmony import moved, semitones_between
+from intempo.model.planning.layout import changes_pace
+from intempo.model.planning.opening import Predictors, opening_of
 from intempo.model.planning.options import Options, check_limits
-from intempo.model.planning.timeline import bar_starts, extend_beats, lay_chords, within
+from intempo.model.planning.timeline import extend_beats, shortest_cycle, within
 from intempo.model.planning.wording import agreeing_text
 
-_PLAUSIBLE_PREDICTED_BPM = (40, 240)
-_LEAST_FIT_OF_PREDICTED_CHORDS = 0.85
+__all__ = ["Predictors", "make_plan", "names_chords"]
 
-
-class Predictors(Protocol):
-    def rhythm(self, text: str) -> Features: ...
-    def harmony(self, text: str, rhythm: Features) -> tuple[ChordSpan, ...]: ...
+_MOST_CHORDS_IN_A_SECTIONS_TEXT = 16
 
 
 def make_plan(
@@ -42,118 +40,144 @@ def make_plan(
     If the reference's audio is kept, `fresh` is the range of it to generate. Give the piece's saved plan, whole,
     where there is one: it also has the time signature, the mode and the sections.
     """
-    duration = DEFAULT_SECONDS if duration is None else duration
-    reference = reference.features if isinstance(reference, Plan) else reference
     if len(prompt) > MAX_CAPTION_CHARACTERS:
         raise InputError(f"the prompt is over {MAX_CAPTION_CHARACTERS:,} characters long")
-    options, reference = options or Options(), reference or Features()
-    if not options.chords:
-        check_chord_lists(prompt)
-    stated = read_controls(prompt)
-    bpm = stated.tempo if options.bpm is None else options.bpm
-    meter = stated.meter if options.meter is None else options.meter
-    key = options.key or stated.key
-    chords = asked_chords(prompt, stated, options, key or reference.key)
-    check_limits(bpm, meter, duration)
-    if not fresh:
-        reference = _adapted(reference, bpm, key)
+    options, lent = options or Options(), _as_plan(reference, fresh, duration)
+    read = read_request(prompt, options.key)
+    if lent.features.key and not (options.key or read.stated.key):
+        read = read_request(prompt, lent.features.key)
+        read = replace(read, stated=replace(read.stated, key=None))
+    request = options.over(read, duration)
+    stated = request.stated
+    check_limits(stated.tempo, request.signature.beats if request.signature else None, request.seconds)
     overrides = Stated(
-        bpm=options.bpm or (None if bpm or not reference.bpm else round(reference.bpm)),
-        meter=options.meter or (None if meter else reference.meter),
-        key=options.key or (None if key or chords else reference.key),
-        chords=options.chords,
+        bpm=options.bpm or (None if stated.tempo or not lent.features.bpm else round(lent.features.bpm)),
+        meter=options.meter or (None if request.signature else lent.features.meter),
+        key=options.key or (None if stated.key or stated.chords or request.mode else lent.features.key),
+        chords=stated.chords if options.chords and not request.sections else (),
     )
     text = agreeing_text(prompt, overrides)
+    description = agreeing_text(read.description, overrides) if request.sections else text
 
-    rhythm = _rhythm(text, duration, bpm, meter, reference, fresh, predictors)
-    span = fresh or Span(0.0, duration)
-    if chords:
-        new = lay_chords(chords, options.chords_by_bar, rhythm.beats, span)
-    elif reference.chords and (not fresh or key in (None, reference.key)):
-        new = _carried_on(reference, rhythm.beats, span)
+    if fresh:
+        duration = fresh.end if duration is None else duration
+        opening, _ = opening_of(Request(), description, lent, predictors)
+        # Open chords are chosen as for a new piece, so that the piece's own prompt gives its own chords.
+        _, choose = opening_of(request, read.description if request.sections else prompt, Plan("", 0.0), predictors)
+        kept = replace(lent, markings=lent.markings or (opening,))
+        plan = edit(request, kept, fresh, duration, choose)
     else:
-        key, chords = _open_harmony(text, key or reference.key, rhythm, predictors)
-        new = _as_far_as_fits(chords, rhythm.beats, span)
-    key = key or (None if chords else reference.key) or defaults.key_of([each.chord for each in new])
-    spans = (*within(reference.chords, 0, span.start), *new, *within(reference.chords, span.end, duration))
-    return Plan(text, duration, replace(rhythm, key=key, chords=spans), _ramp(stated.ramp, duration), stated=stated)
-
-
-def asked_chords(prompt: str, stated: Stated, options: Options, key: Key | None) -> tuple[Chord, ...]:
-    """Return the chords that the options or the prompt ask for, reading Roman numerals in `key`."""
-    home = key or Key(0, "minor" if re.search(r"\bi7?\b", prompt) else "major")
-    if not options.chords and stated.chords in ((), numeral_chords(prompt, stated.key or home)):
-        return numeral_chords(prompt, home)
-    return options.chords or stated.chords
+        plan = _new_piece(request, description, lent, predictors)
+    check_limits(duration=plan.duration)
+    warnings = (*request.notes, *plan.warnings, *_key_warnings(read, options, request, plan, fresh))
+    ramp = timed_ramp(stated.ramp, plan.duration)
+    if plan.is_loop and not fresh and (ramp or any(section.ramp for section in plan.sections)):
+        raise InputError("a loop must end as loud as it starts, so it cannot fade or swell; leave out one or the other")
+    sections = tuple(
+        replace(each, text=_section_text(plan, index, description)) for index, each in enumerate(plan.sections)
+    )
+    is_unchanging = all(
+        each[1:] == (plan.features.bpm, plan.signature, plan.features.key, plan.mode, None) for each in plan.markings
+    )
+    return replace(
+        plan,
+        text=text,
+        ramp=ramp,
+        stated=read.stated,
+        sections=sections,
+        markings=() if is_unchanging else plan.markings,
+        description=read.description,
+        warnings=warnings,
+    )
 
 
 def names_chords(text: str) -> bool:
     """Return whether a plan's text names chords, as it does when the prompt or the options ask for them."""
-    return bool(asked_chords(text, read_controls(text), Options(), None))
+    with suppress(InputError):  # a plan may be made from any caption
+        return bool(read_request(text).stated.chords)
+    return bool(read_controls(text).chords)
 
 
-def _adapted(reference: Features, bpm: float | None, key: Key | None) -> Features:
+def _as_plan(reference: Features | Plan | None, fresh: Span | None, duration: float | None) -> Plan:
+    """Return a reference as a plan. Only a saved one has a signature."""
+    if isinstance(reference, Plan):
+        return reference
+    features = reference or Features()
+    if not fresh:
+        return Plan("", 0.0, features)
+    end = features.chords[-1].end if features.chords else features.beats[-1].time if features.beats else 0.0
+    is_continued = end < fresh.start + 0.05 and fresh.end >= (duration or fresh.end)
+    return Plan("", fresh.start if is_continued else duration or fresh.end, features)
+
+
+def _new_piece(request: Request, text: str, lent: Plan, predictors: Predictors | None) -> Plan:
+    opening, choose = opening_of(request, text, lent, predictors)
+    features = _adapted(lent.features, opening)
+    is_borrowed = bool(features.chords) and not request.stated.chords and opening.mode == lent.mode
+    if is_borrowed:
+        bars = own_bars(
+            features.chords, extend_beats(features.beats, opening.bpm, opening.signature.beats, features.chords[-1].end)
+        )
+        choose = lambda _, key, __: [moved(bar, opening.key, key) for bar in bars]  # noqa: E731
+    is_own_clock = request.is_loop or changes_pace(request) or not features.beats
+    given = () if is_own_clock else features.beats
+    if given and opening.signature.beats != features.meter:
+        given = tuple(Beat(beat.time, index % opening.signature.beats + 1) for index, beat in enumerate(given))
+    plan = compose(with_a_length(request, opening), opening, choose, given)
+    if is_borrowed and not (request.is_loop or changes_pace(request) or request.sections or request.key_changes):
+        chords = carried_on(features.chords, plan.features.beats, plan.duration)  # with their own exact times
+        plan = replace(plan, features=replace(plan.features, chords=chords or plan.features.chords))
+    if request.seconds and abs(request.seconds - plan.duration) > 1e-3:
+        bar_seconds = opening.signature.beats * 60 / opening.bpm
+        if request.bars and abs(request.seconds - plan.duration) > bar_seconds / 2:
+            raise InputError(
+                f"{request.bars} bars last {plan.duration:.4g} s at this tempo, not {request.seconds:g} s; "
+                "give one length"
+            )
+        warning = f"The piece is whole bars, so it lasts {plan.duration:.4g} s, not {request.seconds:g} s."
+        plan = replace(plan, warnings=(*plan.warnings, warning))
+    return plan
+
+
+def _adapted(reference: Features, opening: Marking) -> Features:
     """Stretch and transpose a reference's controls to the tempo and key that are asked for."""
-    if bpm and reference.bpm:
-        reference = reference.stretched(bpm / reference.bpm)
-    if key and reference.key:
-        relative = 0 if key.mode == reference.key.mode else 3 if key.mode == "minor" else -3
-        reference = reference.transposed(key.tonic + relative - reference.key.tonic)
+    if reference.bpm and opening.bpm != reference.bpm:
+        reference = reference.stretched(opening.bpm / reference.bpm)
+    if reference.key and opening.key != reference.key:
+        reference = reference.transposed(semitones_between(reference.key, opening.key))
     return reference
 
 
-def _rhythm(
-    text: str,
-    duration: float,
-    bpm: float | None,
-    meter: int | None,
-    reference: Features,
-    fresh: Span | None,
-    predictors: Predictors | None,
-) -> Features:
-    beats, changes_tempo = reference.beats, bpm is not None
-    bpm, meter = bpm or reference.bpm, meter or reference.meter
-    if predictors and not (bpm and meter):
-        guess = predictors.rhythm(text)
-        slowest, fastest = _PLAUSIBLE_PREDICTED_BPM
-        bpm = bpm or (guess.bpm if guess.bpm and slowest <= guess.bpm <= fastest else None)
-        meter = meter or (guess.meter if guess.meter != 1 else None)
-    bpm, meter = float(bpm or defaults.usual_tempo(text)), meter or defaults.usual_meter(text)
-    if fresh and (changes_tempo or meter != reference.meter):
-        before = extend_beats([beat for beat in beats if beat.time < fresh.start], bpm, meter, fresh.end)
-        beats = (*before, *(beat for beat in beats if beat.time >= fresh.end))
-    elif meter != reference.meter:
-        beats = tuple(Beat(beat.time, index % meter + 1) for index, beat in enumerate(beats))
-    return Features(bpm=bpm, meter=meter, beats=extend_beats(beats, bpm, meter, duration))
+def _key_warnings(read: Request, options: Options, request: Request, plan: Plan, fresh: Span | None) -> list[str]:
+    """Name chords that are not in the stated key. An option cannot override the key of the prompt's own chords."""
+    key = request.stated.key
+    if not key or not request.stated.chords:
+        return []
+    start, end = fresh or (0.0, plan.duration)
+    bounds = zip(plan.markings, [*(each.time for each in plan.markings[1:]), end], strict=True)
+    spans = [
+        span
+        for each, stop in bounds
+        if each.key == key
+        for span in within(plan.features.chords, max(start, each.time), min(stop, end))
+    ]
+    if not (conflict := key_conflict([span.chord for span in spans], key, defaults.own_mode(request.mode))):
+        return []
+    if options.key and options.key != read.stated.key and not options.chords:
+        raise InputError(f"the prompt's {conflict}; write those, or leave out the key")
+    return [f"The {conflict}."]
 
 
-def _carried_on(reference: Features, beats: tuple[Beat, ...], span: Span) -> tuple[ChordSpan, ...]:
-    """Return the reference's chords in `span`, repeating its progression after they end."""
-    known = within(reference.chords, *span)
-    start = known[-1].end if known else span.start
-    if span.end - start < 1:
-        return known or _as_far_as_fits(reference.progression[-1:], beats, span)
-    return known + _as_far_as_fits(reference.progression, beats, Span(start, span.end))
-
-
-def _as_far_as_fits(chords: tuple[Chord, ...], beats: tuple[Beat, ...], span: Span) -> tuple[ChordSpan, ...]:
-    """Give each chord a bar, looping the list or cutting it short to fill `span`."""
-    chords = chords[: len(bar_starts(beats, span))]
-    return lay_chords(chords, tuple((chord,) for chord in chords), beats, span)
-
-
-def _open_harmony(
-    text: str, key: Key | None, rhythm: Features, predictors: Predictors | None
-) -> tuple[Key, tuple[Chord, ...]]:
-    predicted = Features(chords=predictors.harmony(text, rhythm)).progression if predictors else ()
-    if predicted and (not key or defaults.fit_to_key(predicted, key) >= _LEAST_FIT_OF_PREDICTED_CHORDS):
-        return key or defaults.key_of(predicted), predicted
-    rng = rng_for(0, text, "plan")  # not the run's seed, so that `plan` shows what `generate` will do
-    key = key or defaults.usual_key(text, rng)
-    return key, defaults.usual_chords(text, key, rng)
-
-
-def _ramp(ramp: Ramp | None, duration: float) -> Ramp | None:
-    if ramp and ramp.start >= duration:
-        raise InputError(f"the prompt's volume change starts at {ramp.start:g} s, but the music lasts {duration:g} s")
-    return replace(ramp, start=max(0.0, duration + ramp.start)) if ramp and ramp.start < 0 else ramp
+def _section_text(plan: Plan, index: int, description: str) -> str:
+    """Return a section's own words and the song's, made to state the section's controls."""
+    section = plan.sections[index]
+    marking = plan.marking_at(section.start) or plan.markings[0]
+    chords = Features(chords=within(plan.features.chords, section.start, section.end)).progression
+    words = ". ".join(filter(None, (section.description.rstrip(". "), description)))
+    stated = Stated(
+        bpm=round(marking.bpm),
+        meter=marking.signature.beats,
+        key=marking.key,
+        chords=tuple(shortest_cycle(chords)[:_MOST_CHORDS_IN_A_SECTIONS_TEXT]),
+    )
+    return agreeing_text(words, stated)
