@@ -9,9 +9,19 @@ from random import Random
 
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import ChordSpan
+from intempo.data_contracts.modes import mode_scale
 from intempo.tasks.arranging.chart import Chart
 from intempo.tasks.arranging.form import Phrase
-from intempo.tasks.arranging.notes import Hit, Note, bass_pitch, nearest_pitch, next_pitch, pattern_hits, swung
+from intempo.tasks.arranging.notes import (
+    Hit,
+    Note,
+    bass_pitch,
+    in_triplets,
+    nearest_pitch,
+    next_pitch,
+    pattern_hits,
+    swung,
+)
 from intempo.tasks.arranging.styles import HAT, KICK, PEDAL_HAT, RIDE, SNARE
 
 Voicing = tuple[int, ...]
@@ -36,7 +46,7 @@ def voicings(chords: Sequence[Chord], centre: int) -> list[Voicing]:
     """Voice each chord closely near `centre`, moving as little as possible from the one before."""
     chosen: list[Voicing] = []
     for chord in chords:
-        tones = chord.pitch_classes[len(chord.pitch_classes) > 4 :]  # the bass has a large chord's root
+        tones = chord.tones[len(chord.tones) > 4 :]  # the bass has a large chord's root
         choices = []
         for bottom in range(centre - 12, centre):
             if bottom % 12 in tones:
@@ -60,8 +70,8 @@ def _weight(pitch: int, chord: Chord) -> int:
     The bass doubles the root and the fifth, which would drown a seventh. In a triad, an overtone of a loud third
     sounds like a seventh.
     """
-    place = chord.pitch_classes.index(pitch % 12) if pitch % 12 in chord.pitch_classes else 0
-    return _COLOUR_WEIGHT if place >= 3 else _THIRD_WEIGHT if place == 1 and len(chord.pitch_classes) == 3 else 0
+    place = chord.tones.index(pitch % 12) if pitch % 12 in chord.tones else 0
+    return _COLOUR_WEIGHT if place >= 3 else _THIRD_WEIGHT if place == 1 and len(chord.tones) == 3 else 0
 
 
 @dataclass(frozen=True)
@@ -70,11 +80,16 @@ class Backing:
     phrases: list[Phrase]
     pattern_meter: int
     swings: bool
+    is_framed: bool = False
+
+    @property
+    def is_compound(self) -> bool:
+        return self.chart.bars[0].is_compound
 
     def chords(self, patterns: Sequence[str], centre: int) -> Iterator[Note]:
         """Strike, strum or break the chords."""
         voiced = self._voiced(centre, lowest_too=False)
-        for span, hits in self._by_chord(self._hits(patterns), "X", 1):
+        for span, hits in self._by_chord(self._hits(patterns, runs=True), "X", 1):
             voicing = voiced[span]
             for start, length, symbol in hits:
                 accent = 8 * (start in self.chart.strong_beats) - 6 * (start % 1 > 0)
@@ -108,7 +123,7 @@ class Backing:
         """Hold a line of thirds, fifths and sevenths, each the nearest to the last."""
         pitch = centre
         for span, start, end in self._held():
-            pitch = nearest_pitch(span.chord.pitch_classes[1:], (2 * pitch + centre) / 3)
+            pitch = nearest_pitch(span.chord.tones[1:], (2 * pitch + centre) / 3)
             yield Note(start, (end - start) * 0.97, pitch, 78)
 
     def accents(self, centre: int) -> Iterator[Note]:
@@ -124,7 +139,8 @@ class Backing:
                     symbol = "5"
                 if not index or (span.chord.bass is not None and symbol != "A"):
                     symbol = "R"
-                pitch = bass_pitch(symbol, span.chord, following, chart.key, centre)
+                _, key, mode = chart.key_at(start)
+                pitch = bass_pitch(symbol, span.chord, following, mode_scale(key, mode), centre)
                 pitch -= 12 * (pitch > centre + _BASS_REACH and symbol != "8")
                 yield Note(start, length * 0.94, pitch, 100 if start in chart.strong_beats else 86)
 
@@ -134,23 +150,27 @@ class Backing:
         stop = chart.ending or chart.end
         downbeats = {bar.start for bar in chart.bars}
         last = stop - 2 * chart.meter if chart.ending else stop  # the ending has a fill of its own
-        starts = [phrase.start for phrase in self.phrases[1:] if chart.meter <= phrase.start <= last]
+        starts = [
+            phrase.start for phrase in self.phrases[1:] if max(chart.start, 0) + chart.meter <= phrase.start <= last
+        ]
         arrivals = [beat for beat in (*starts, chart.ending) if has_kit and beat]
         long_fills = {phrase.end for phrase in self.phrases if phrase.closes and chart.meter > 3}
-        fills = {ceil(beat) - back for beat in arrivals for back in range(1, 2 + (beat in long_fills))}
-        choruses = {beat for each in self.phrases if each.section == "chorus" for beat in range(each.start, each.end)}
+        is_framed = has_kit and self.is_framed
+        onward = [chart.end] if is_framed and not chart.ending else []
+        fills = {ceil(beat) - back for beat in (*arrivals, *onward) for back in range(1, 2 + (beat in long_fills))}
+        choruses = {beat for each in self.phrases if each.manner == "chorus" for beat in range(each.start, each.end)}
         for drum, pattern in patterns.items():
-            for start, _, symbol in self._hits([pattern]):
+            for start, _, symbol in self._hits([pattern], runs=drum > SNARE):
                 if start < stop and (drum == KICK or int(start) not in fills):
                     velocity = (100 if symbol == "X" else 70) - 16 * (drum > 40) + 12 * (start in downbeats)
                     yield Note(start, 0.2, RIDE if drum == HAT and int(start) in choruses else drum, velocity)
         for beat in sorted(fills):
             fill = rng.choice(_FILLS)
-            fill = (*fill[:2], fill[3]) if self.swings else fill[::2] if chart.bpm > 150 else fill
+            fill = (*fill[:2], fill[3]) if self.swings or self.is_compound else fill[::2] if chart.bpm > 150 else fill
             for index, drum in enumerate(fill):
                 if drum and chart.start <= beat + index / len(fill) < stop:
                     yield Note(beat + index / len(fill), 0.2, drum, 76 + 4 * index + 16 * (index == 0))
-        yield from (Note(beat, 1, CRASH, 88) for beat in arrivals)
+        yield from (Note(beat, 1, CRASH, 88) for beat in [chart.start] * is_framed + arrivals)
         if chart.ending:
             yield Note(stop, 0.2, next(iter(patterns)), 108)
             timekeeper = PEDAL_HAT if has_kit else next(iter(patterns))
@@ -163,19 +183,28 @@ class Backing:
             for span, voicing in zip(spans, voicings([span.chord for span in spans], centre), strict=True)
         }
 
-    def _hits(self, patterns: Sequence[str]) -> list[Hit]:
+    def _hits(self, patterns: Sequence[str], runs: bool = False) -> list[Hit]:
         """Lay a pattern over every bar, shortened or lengthened to fit: the last in a chorus, else the first."""
-        hits = []
+        hits, swings = [], self.swings and not self.is_compound
         for phrase in self.phrases:
-            pattern = patterns[-1 if phrase.section == "chorus" else 0]
-            size = len(pattern) // self.pattern_meter
-            for first, beats in (group for bar in phrase.bars for group in bar.groups):
-                kept = _BEATS_KEPT[self.pattern_meter][beats - 1]
-                fitted = "".join(pattern[beat * size :][:size] for beat in kept)
-                for start, length, symbol in pattern_hits(fitted, beats):
-                    start, end = (first + (swung(each) if self.swings else each) for each in (start, start + length))
+            pattern = patterns[-1 if phrase.manner == "chorus" else 0]
+            if self.is_compound and len(pattern) != 3 * self.pattern_meter:
+                pattern = in_triplets(pattern, self.pattern_meter, runs)
+            for first, pulses in (group for bar in phrase.bars for group in bar.groups):
+                for start, length, symbol in pattern_hits(self._fitted(pattern, pulses), sum(pulses)):
+                    start, end = (
+                        first + (swung(each) if swings and pulses[0] == 1 else each) for each in (start, start + length)
+                    )
                     hits.append(Hit(start, end - start, symbol))
         return [hit for hit in hits if self.chart.start <= hit.start < self.chart.end]
+
+    def _fitted(self, pattern: str, pulses: list[int]) -> str:
+        """Return a beat of the pattern for each pulse. A pulse of three eighths plays its second half again."""
+        if len(pattern) == self.pattern_meter and pulses[0] > 1:
+            pattern = "".join(step + ("." if step == "." else "-") for step in pattern)
+        size = len(pattern) // self.pattern_meter
+        cells = (pattern[beat * size :][:size] for beat in _BEATS_KEPT[self.pattern_meter][len(pulses) - 1])
+        return "".join(cell + cell[size // 2 :] * (pulse == 3) for cell, pulse in zip(cells, pulses, strict=True))
 
     def _by_chord(self, hits: list[Hit], strike: str, patience: float) -> Iterator[tuple[ChordSpan, list[Hit]]]:
         """Yield each chord's hits. One is added where a note is held over a change, or none comes soon after it."""

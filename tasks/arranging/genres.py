@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from intempo.data_contracts.prompts.negation import affirmed
 from intempo.tasks.arranging import styles as s
 from intempo.tasks.arranging.styles import HAT, KICK, OPEN_HAT, RIDE, RIM, SHAKER, SNARE, Instrument, Style
 
@@ -91,12 +92,11 @@ GENRES = (
     Genre(_CORPUS["lullaby"], r"lullaby|nursery", r"music box|sleepy", reverb=70),
 )  # fmt: skip
 _SLOW_BPM = 80
-_DENIAL = r"\b(?:no|not|never|without|non)[ -](?:an? |any |too |very )?[\w-]+"
 
 
 def genre_of(text: str, bpm: float) -> Genre:
     """Return the first style that the text names, else the first that it hints at, else one for the tempo."""
-    text = re.sub(_DENIAL, "", text.lower())
+    text = affirmed(text.lower())
     for field in ("names", "hints"):
         found = [
             (match.start(), -match.end(), index)

@@ -1,6 +1,6 @@
 """Where each part sits in the mix, and the mixing of their sounds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,29 +33,31 @@ _SEATS: dict[Role, Seat] = {
 
 
 def seats_of(parts: Sequence[Part]) -> list[Seat]:
-    """Return each part's seat. Parts of one role share its level, and sit on alternate sides."""
-    roles = [part.role for part in parts]
-    return [
-        _SEATS[role]._replace(
-            decibels=_SEATS[role].decibels - 10 * float(np.log10(roles.count(role))),
-            pan=_SEATS[role].pan * (-1) ** roles[:index].count(role),
-        )
-        for index, role in enumerate(roles)
-    ]
+    """Return each part's seat. Parts that play one role together share its level, and sit on alternate sides."""
+    seats = []
+    for part in parts:
+        seat = _SEATS[part.role]
+        peers = [each for each in parts if each.role == part.role and not {*each.entries}.isdisjoint(part.entries)]
+        together = max(sum(entry in each.entries for each in peers) for entry in part.entries)
+        decibels = seat.decibels - 10 * float(np.log10(together))
+        seats.append(seat._replace(decibels=decibels, pan=seat.pan * (-1) ** peers.index(part)))
+    return seats
 
 
-def mixed(stems: Iterable[Samples], seats: Sequence[Seat], frames: int) -> Samples:
-    """Mix stems of shape (frames, 2). Each is measured, because SoundFonts disagree on how loud an instrument is."""
-    mix = np.zeros((frames, 2), np.float32)
-    for stem, seat in zip(stems, seats, strict=True):
-        stem = stem[:frames]
-        if level := _sounding_level(stem):
-            mix[: len(stem)] += stem * np.float32(10 ** (seat.decibels / 20) / level)
+def add_stem(mix: Samples, stem: Samples, level: float) -> None:
+    """Add a stem of shape (frames, 2). It is measured, because SoundFonts disagree on how loud an instrument is."""
+    stem = stem[: len(mix)]
+    if own := _sounding_level(stem):
+        stem *= np.float32(level / own)
+        mix[: len(stem)] += stem
+
+
+def master(mix: Samples) -> None:
+    """Bring a mix to the usual level and round off its peaks, in place."""
     mix *= LEVEL / (_sounding_level(mix) or 1)
-    peaks = np.abs(mix) > _KNEE
+    peaks = (mix > _KNEE) | (mix < -_KNEE)
     room = _CEILING - _KNEE
     mix[peaks] = np.sign(mix[peaks]) * (_KNEE + room * np.tanh((np.abs(mix[peaks]) - _KNEE) / room))
-    return mix
 
 
 def _sounding_level(stereo: Samples) -> float:

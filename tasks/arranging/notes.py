@@ -6,7 +6,6 @@ from random import Random
 from typing import NamedTuple
 
 from intempo.data_contracts.chords import Chord
-from intempo.data_contracts.keys import Key
 
 Cells = tuple[tuple[float, ...], ...]
 Motif = list[tuple[float, int]]
@@ -14,6 +13,9 @@ Motif = list[tuple[float, int]]
 # The rhythms of a melody, in beats. A negative length is a rest.
 CALM_CELLS: Cells = ((1,), (1,), (2,), (1.5, 0.5), (0.5, 0.5), (1, 0.5, 0.5))
 BUSY_CELLS: Cells = (*CALM_CELLS, (0.5, 0.5), (-0.5, 0.5), (0.5, 1, 0.5), (0.75, 0.25), (0.5, 0.25, 0.25))
+# Swung, a quarter of a beat becomes a third of it.
+TRIPLET_CELLS: Cells = (*CALM_CELLS, (0.25, 0.25, 0.5), (0.25, 0.25, 0.5), (0.25, 0.25, 0.5))
+BROAD_CELLS: Cells = ((1,), (2,), (2,), (1, 1), (2, 1), (3,))  # for beats that are quick eighths
 _BASS_INTERVALS = {"3": 3.6, "5": 7, "8": 12}
 
 
@@ -37,6 +39,18 @@ def pattern_hits(pattern: str, meter: int, bars: int = 1) -> Iterator[Hit]:
             yield Hit(bar * meter + hit.start() * step, len(hit[0]) * step, hit[0][0])
 
 
+def in_triplets(pattern: str, meter: int, runs: bool) -> str:
+    """Return a pattern with three steps to a beat. If it `runs`, a beat that has two notes gains one between them."""
+    size, beats = len(pattern) // meter, []
+    for beat in range(meter):
+        first, rest = pattern[beat * size], pattern[beat * size + 1 : (beat + 1) * size]
+        hold = "." if first == "." else "-"
+        last = next((step for step in rest if step not in ".-"), rest[-1] if rest else hold)
+        is_running = runs and first not in ".-" and last not in ".-"
+        beats.append(first + (last if is_running else hold) + last)
+    return "".join(beats)
+
+
 def swung(beat: float) -> float:
     """Return where a time falls when the first half of each beat takes two thirds of it."""
     whole, part = divmod(beat, 1)
@@ -52,22 +66,22 @@ def next_pitch(pitch: int, direction: int, scale: tuple[int, ...]) -> int:
     return next(pitch + direction * size for size in range(1, 13) if (pitch + direction * size) % 12 in scale)
 
 
-def scale_over(chord: Chord, key: Key) -> tuple[int, ...]:
-    """Return the key's scale, giving way where the chord has a note outside it."""
-    foreign = [note for note in chord.pitch_classes if note not in key.scale]
+def scale_over(chord: Chord, scale: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the scale, giving way where the chord has a note outside it."""
+    foreign = [note for note in chord.tones if note not in scale]
     clashing = {(note + side) % 12 for note in foreign for side in (-1, 1)}
-    return (*chord.pitch_classes, *(note for note in key.scale if note not in clashing))
+    return (*chord.tones, *(note for note in scale if note not in clashing))
 
 
-def bass_pitch(symbol: str, chord: Chord, following: Chord, key: Key, centre: int) -> int:
+def bass_pitch(symbol: str, chord: Chord, following: Chord, scale: tuple[int, ...], centre: int) -> int:
     """Return the pitch that a symbol of a bass pattern stands for."""
     lowest = nearest_pitch((chord.lowest,), centre)
     if symbol == "R":
         return lowest
     if symbol == "A":
         goal = nearest_pitch((following.lowest,), centre)
-        return next_pitch(goal, -1 if lowest <= goal else 1, scale_over(chord, key))
-    return nearest_pitch(chord.pitch_classes, lowest + _BASS_INTERVALS[symbol])
+        return next_pitch(goal, -1 if lowest <= goal else 1, scale_over(chord, scale))
+    return nearest_pitch(chord.tones, lowest + _BASS_INTERVALS[symbol])
 
 
 def draw_motif(beats: int, cells: Cells, rng: Random) -> Motif:

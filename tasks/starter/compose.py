@@ -90,7 +90,7 @@ def _bass_line(chords: list[Chord], key: Key, meter: int, pattern: str, centre: 
         beat = int(start)
         chord = chords[beat]
         changes = start == beat and chord != chords[beat - 1]
-        pitch = bass_pitch("R" if changes else symbol, chord, chords[(beat + 1) % len(chords)], key, centre)
+        pitch = bass_pitch("R" if changes else symbol, chord, chords[(beat + 1) % len(chords)], key.scale, centre)
         yield Note(start, min(length, _until_change(chords, start)) * 0.95, pitch, 98 if start % meter == 0 else 84)
 
 
@@ -115,7 +115,7 @@ def _melody(chords: list[Chord], key: Key, meter: int, centre: int, cells: Cells
                 chord = chords[int(start)]
                 direction = -1 if pitch > centre + 6 else 1 if pitch < centre - 5 else 1 if move > 0 else -1
                 for _ in range(abs(move)):
-                    pitch = next_pitch(pitch, direction, scale_over(chord, key))
+                    pitch = next_pitch(pitch, direction, scale_over(chord, key.scale))
                 if start % meter in (0, 2) or length > 1:
                     pitch = nearest_pitch(chord.pitch_classes, pitch + 0.4 * direction)
                 yield Note(start, length * 0.94, pitch, 92 if start % 1 == 0 else 82)
