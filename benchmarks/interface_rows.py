@@ -184,7 +184,11 @@ ROWS = [
     Row(
         "midi evaluate",
         "1, 8 prompts",
-        lambda given: _midi_dataset(given) | {"model": given.midi_model, "prompts": given.sized(1, 8)},
+        lambda given: {
+            "model": given.midi_model,
+            "dataset": given.midi_model.parent / "dataset",
+            "prompts": given.sized(1, 8),
+        },
         "",
         "evaluate-midi",
     ),

@@ -2,8 +2,9 @@
 
     python -m benchmarks.interfaces DATA MODEL MIDI_MODEL [--only ROW...] [--skip ROW...] [--through INTERFACE...]
 
-DATA holds musiccaps/, gtzan/ and midi/. A ROW is a row's name, or a command for all of its rows. Commands get a small
-and a large input. Python and deployments run the same flows, so they get only the small one, unless `--large` is given.
+DATA holds musiccaps/, gtzan/ and midi/. MIDI_MODEL has its dataset/ beside it, as the MIDI demo leaves it. A ROW is a
+row's name, or a command for all of its rows. Commands get a small and a large input. Python and deployments run the
+same flows, so they get only the small one, unless `--large` is given.
 Python calls share one process, so they pay for an import only once. Each interface starts with an empty cache.
 """
 
@@ -24,6 +25,7 @@ from typing import Any
 import click
 import httpx
 from prefect import Flow
+from prefect.client.base import PrefectHttpxSyncClient
 
 from benchmarks.interface_rows import ROWS, Inputs, Row
 from benchmarks.measure import INTEMPO, seconds_of
@@ -137,7 +139,8 @@ class Bench:
     @cached_property
     def _prefect(self) -> httpx.Client:
         address = self.held.enter_context(self._listening([INTEMPO, "serve", "--port", str(free_port())], "deployment"))
-        return httpx.Client(base_url=f"{address}/api", trust_env=False, timeout=60)
+        # Prefect's own client tries again when the server's database is busy.
+        return PrefectHttpxSyncClient(base_url=f"{address}/api", trust_env=False, timeout=60)
 
     @staticmethod
     def _deploy(client: httpx.Client, name: str, parameters: dict[str, Any]) -> None:
