@@ -5,7 +5,8 @@
 
 A request is the caption and labels of a test clip, cut to one of the model's windows. Both samplers get the same seeds
 and precision, and are heard by the paper's extractors. `--keep` saves the paper sampler's scores for the next run.
-`--full-size` has random weights, so it gives only the speed, scaled from one guided and one unguided step.
+`--full-size` is the paper's network, which takes no sketch. It has random weights, so it gives only the speed, scaled
+from one guided and one unguided step.
 """
 
 import argparse
@@ -75,11 +76,13 @@ def trained(model: str, dataset: Path, count: int, keep: Path | None) -> None:
         paper = scores_of(pipeline, plans, sampler="ddpm", sketch=0)
         if keep:
             keep.write_text(json.dumps(paper))
-    ours = scores_of(pipeline, plans)
-    print(f"{len(plans)} requests, in percent with one standard error\n\n| | paper | default | difference |")
+    ours = [scores_of(pipeline, plans), scores_of(pipeline, plans, sketch=0)]
+    print(f"{len(plans)} requests, in percent with one standard error\n")
+    print("| | paper | default | less the paper's | with no sketch | less the paper's |\n| --- |" + " ---: |" * 5)
     for metric, name in SHOWN.items():
-        before, after = column(paper, metric), column(ours, metric)
-        print(f"| {name} | {' | '.join(map(mean_and_error, (before, after, after - before)))} |")
+        before, *afters = (column(each, metric) for each in (paper, *ours))
+        cells = [before, *(each for after in afters for each in (after, after - before))]
+        print(f"| {name} | {' | '.join(map(mean_and_error, cells))} |")
     seconds = [steady_seconds(partial(pipeline, plans[0], **each)) for each in ({"sampler": "ddpm", "sketch": 0}, {})]
     print(f"\nOne piece, with its text and codec: {seconds[0] / seconds[1]:.1f} times as fast")
 

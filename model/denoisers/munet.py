@@ -45,13 +45,15 @@ class _MusicSite(nn.Module):
 
 
 class MuNet(Denoiser):
-    sampling = Sampling("dpm++", steps=14, guidance=3.0, guided_share=0.5)
+    sampling = Sampling("dpm++", steps=12, guidance=3.0, guided_share=0.5)
     needs_whole_windows = is_large = True
 
     def __init__(self, config: MuNetConfig, channels: int, text_width: int) -> None:
         super().__init__(channels)
         self.window_frames, self.snr_gamma = config.window_frames, config.snr_gamma
         self.first_chord_time = config.first_chord_time
+        # The sketch wins back the chords that few steps lose. The paper's own network is left as the paper has it.
+        self.sketch_strength = 0.3 if config.frame_controls else 0.0
         attends = [config.first_attention_level <= level < 3 for level in range(4)]
         self.drops_only_text = not (config.music_attention or config.frame_controls)
         self.unet: Any = UNet2DConditionModel(

@@ -42,7 +42,7 @@ def train_denoiser(
         with briefly_on(pick_device(settings.device), run.model.text_encoder, run.model.codec):
             for number, plan in enumerate(run.sample_plans, 1):
                 with suppress(InputError):  # more chords than MuNet takes
-                    music = MusicPipeline(run.model)(plan, seed=number)
+                    music = MusicPipeline(run.model)(plan, seed=number, sketch=0)  # the network alone
                     write_atomically(
                         _sample_path(folder.work, step, number), encode(music.audios[0], music.sample_rate)
                     )
