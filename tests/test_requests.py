@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from intempo.app import api
 from intempo.data_contracts.augmentation import Augmentation, Ramp
 from intempo.data_contracts.chords import INTERVALS, Chord
 from intempo.data_contracts.errors import InputError
@@ -73,7 +74,16 @@ def test_chord_lists(text, expected):
 @cases(
     {
         "C|C|F G|N.C.": ["| C | % | F G | N.C. |", "C | | F - G | NC", "C / / / C / / / F / G / N.C. / / /"],
-        "C|G|C|G": ["|: C | G :|", "C G x2", "(C G) 2x", "𝄆 C | G 𝄇", "C G\nC G", "| C | G | %% |", "C //// G //// x2"],
+        "C|G|C|G": [
+            "|: C | G :|",
+            "C G x2",
+            "(C G) 2x",
+            "𝄆 C | G 𝄇",
+            "C G\nC G",
+            "| C | G | %% |",
+            "C //// G //// x2",
+            "C // G // C // G",
+        ],
         "C|G|Am|C|G|F": ["|: C | G |1. Am :|2. F |"],
         "C|C|C|G": ["|: C :| x3 G |", "C for 3 bars, then G for 1 bar", "3 bars of C, 1 bar of G", "C x3 G"],
         "C|C|G|G": ["C G, 2 bars each", "C (2 bars) G (2 bars)"],
@@ -99,10 +109,17 @@ def test_bars(text, expected):
         ("A minor", None): ["techno, 128-132 bpm, 8A", "lofi | Am | 85 bpm", "A minor waltz", "minor key ballad in A"],
         ("D minor", "dorian"): ["D dorian funk at 100 bpm", "dorian groove in D", "Dorian mode on D", "key: d dorian"],
         ("A minor", "harmonic minor"): ["Piano in A harmonic minor", "A harmonic minor piano"],
+        ("G major", None): ["not in C major"],
         ("G major", "mixolydian"): ["G mixolydian rock"],
-        (None, "major"): ["not in a minor key, 100 bpm", "no minor keys", "anything but minor", "major, not minor"],
+        (None, "major"): [
+            "not in a minor key, 100 bpm",
+            "no minor keys",
+            "shouldn't sound minor",
+            "anything but minor",
+            "major, not minor",
+        ],
         (None, "minor"): ["in a minor key", "don't use a major key"],
-        (None, None): ["Bb clarinet solo", "A minor scuffle", "Plan B rock", "A cappella", "room 4B", "not in C major"],
+        (None, None): ["Bb clarinet solo", "A minor scuffle", "Plan B rock", "A cappella", "room 4B"],
     }
 )
 def test_keys_and_modes(text, expected):
@@ -185,7 +202,7 @@ def test_signatures(text, expected):
 @cases(
     {
         (30, None): ["A 30 second jingle in G", "30s sting", "half a minute", "rock for thirty seconds, fade out"],
-        (150, None): ["2:30 long", "two and a half minutes", "2m30s", "80s synthpop, 2 min 30 sec"],
+        (150, None): ["2:30 long", "two and a half minutes", "2m30s", "2 min 30 jingle", "80s synthpop, 2 min 30 sec"],
         (None, 16): ["16 bars of funk", "sixteen measures", "Am F C G for 16 bars"],
         (None, None): ["808s and 90s hip hop", "fades in over 2 seconds", "drums enter after 8 bars", "B-52s style"],
     }
@@ -316,3 +333,36 @@ def test_musiccaps_captions_are_never_refused_and_give_only_what_they_state(shar
 
 def test_an_empty_prompt_asks_for_nothing():
     assert read_request("\ufeff \n") == Request()
+
+
+def summary(prompt):
+    """Return what the plan of a prompt holds, or its error, as a sentence."""
+    try:
+        plan = api.plan(prompt)
+    except InputError as error:
+        return str(error)
+    features, ending = plan.features, plan.markings[-1:]
+    return (
+        f"chords {' '.join(map(str, features.progression))}; {features.key}; {plan.mode}; {features.bpm:g} BPM; "
+        f"{plan.signature} in {features.meter}; {plan.duration:g} s; ramp {plan.ramp}; "
+        + "".join(f"ends in {each.key} at {each.glides_to or each.bpm:g}" for each in ending)
+    )
+
+
+# For each line of the shared table, in its order.
+PLANNED = [
+    *("chords Dm7 G7 Cmaj7;", "chords C6/9 Am7 Dm7 G7;", "chords Amadd9 F C G;", *["chords Am F C G;"] * 2),
+    *("chords C G/B Am Fadd9;.* 72 BPM", "chords Cmaj7#11 Dm9 G13b9 Cmaj7;", "chords Ebmaj7 Bb/D Cm7 F7sus4;"),
+    *("'Amm' is not", "'Gmajj' is not", "chords C G Am F G C;", "chords A7 D7 A7 E7 D7 A7 E7;", "D minor; dorian; 100"),
+    *("A minor", r"\w major; None; 100 BPM", "C major; None; 80 BPM.* ends in A minor at 120", "11/8 in 11"),
+    "9/4 in 9",
+    *("chords Em C G D;.* 120 BPM; 6/8 in 2", "4/4 in 4", "ramp None", "10000 BPM is out of range", "G major.* 30 s"),
+    "A minor; None; 130 BPM",
+]
+
+
+def test_the_prompts_that_were_misread_are_planned_as_they_should_be(shared):
+    with (shared / "cases/prompts.tsv").open(encoding="utf-8") as file:
+        prompts = [row["prompt"] for row in csv.DictReader(file, delimiter="\t")]
+    for prompt, expected in zip(prompts, PLANNED, strict=True):
+        assert re.search(expected, summary(prompt)), prompt

@@ -78,5 +78,4 @@ class Request:
     chords_by_bar: tuple[Bar, ...] = ()  # without sections, where bar lines or a form place the chords
     form: str | None = None  # such as "12-bar blues" or "AABA"; a shorter length cuts it short, which is no error
     sections: tuple[Section, ...] = ()  # in the order of playing
-    ruled_out_keys: tuple[Key, ...] = ()  # as by "not in C major"
     notes: tuple[str, ...] = ()  # sentences for the user, on what was understood and is not used

@@ -43,12 +43,6 @@ _ALTERNATIVE = re.compile(r",? or ")
 _SPELLED_MODE = re.compile("major|minor", re.IGNORECASE)
 _KEY_BEFORE = re.compile(r"\bkey(?: of| is|:| =)? ?$", re.IGNORECASE)
 _PHRASE_END = re.compile(r"\s*(?:$|[^\w\s]|(?:and|at|with|is|in|for|or)\b|\d)")
-# Shaped like a chord and not like a word: H7, Cmaj13, F#xyz, Dalt.
-_CHORD_LIKE = re.compile(
-    r"(?<![\w#/])(?:[A-Z][#b]?(?:m|maj|min|dim|aug|sus|add|alt|dom)?\d[\w#(+]*\)?|[A-Z]#\w*|[A-G]b?alt|Hm?"
-    r"|[A-G][xqz]\w*)(?![\w#'’&-])"
-)
-_LIST_OPENING = re.compile(r"\b(?:chords?|progression|chord sequence)(?: is| are| of|:) $", re.IGNORECASE)
 _PLAIN_CHORD = rf"{NOTE_PATTERN}{SUFFIX_PATTERN}?(?![\w#])"
 _LIST_IN_ANY_CASE = re.compile(rf"(?i:chords|progression)(?: are| is|:)? ({_PLAIN_CHORD}(?:[ ,|–-]+{_PLAIN_CHORD})+)")
 _MODAL_KEY = re.compile(rf"(?<![\w#&/'’])({NOTE_PATTERN})[ -]({MODE_PATTERN})")
@@ -85,22 +79,6 @@ def _modal_keys(text: str) -> Iterator[Mention[Key]]:
             continue
         if match[1] != "A" or before.strip() or ends_phrase:
             yield Mention(*match.span(), key_in(parse_note(match[1]), parse_mode(match[2])))
-
-
-def check_chord_lists(text: str) -> None:
-    """Refuse a list of chords that holds an unknown one, which reading would silently cut short."""
-    for suspect in _CHORD_LIKE.finditer(text):
-        if _SYMBOL.fullmatch(suspect[0]):
-            continue
-        before = sentence_before(text, suspect.start())
-        earlier = _SYMBOL.finditer(text, suspect.start() - len(before), suspect.start())
-        follows_chord = any(
-            _LINK.fullmatch(text, symbol.end(), suspect.start()) and not _is_english(text, symbol) for symbol in earlier
-        )
-        link = _LINK.match(text, suspect.end())
-        following = link and _SYMBOL.match(text, link.end())
-        if follows_chord or (following and not _is_english(text, following)) or _LIST_OPENING.search(before):
-            Chord.parse(suspect[0])
 
 
 def _lists(text: str) -> Iterator[list[re.Match[str]]]:

@@ -7,7 +7,8 @@ _NEGATION = (
     r"|any\w* (?:\w+ )?but|dont|skip)|n['’]t|\bw/o)[ -]"
 )
 _FILLER = (
-    r"(?:(?:in|at|an?|the|any|of|to|it|be|do|use|using|play(?:ed)?|want|need|have|add|let|make|put|write|end|ending"
+    r"(?:(?:in|at|an?|the|any|of|to|it|be|do|use|using|play(?:ed)?|want|need|have|add|let|make|sound|go|put|write|end"
+    r"|ending"
     r"|with|key|tempo|too|very|so|really|usual|final|gradual|slow|long|sudden|big|kind|sort) ){0,5}"
 )
 _BEFORE = re.compile(rf"{_NEGATION}(?:{_FILLER}(?:[\w/#-]+ ){{1,2}}n?or )?{_FILLER}$", re.IGNORECASE)

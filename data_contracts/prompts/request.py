@@ -43,7 +43,7 @@ def read_request(text: str, key: Key | None = None) -> Request:
         else next((each.bpm for each in sections if each.bpm), None),
         tempo_term=tempo.term,
         meter=signature.beats if signature else None,
-        key=tonality.key or (first.key if first else None),
+        key=tonality.key or (first.key if first else None) or (None if bars else tonality.substitute),
         chords=tuple(chord for bar in bars for chord in bar if chord),
         ramp=song.ramps[-1] if song.ramps else None,
     )
@@ -61,6 +61,5 @@ def read_request(text: str, key: Key | None = None) -> Request:
         placed,
         letters.value if letters else song.form,
         sections,
-        tonality.ruled_out,
         tuple(notes),
     )

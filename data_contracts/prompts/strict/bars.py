@@ -133,9 +133,10 @@ class _Chart:
         elif cell and self.has_bar_lines:
             self.bars.append(_simplest(self._slots(cell)))
         elif any(token.kind == "beat" for token in cell):
-            slots, slashes = self._slots(cell), sum(marks)
-            stands_over_slashes = slashes == self.beats * (len(cell) - slashes)  # C //// G ////
-            self.bars += in_bars(slots, self.beats + stands_over_slashes)
+            each, *others = (len(list(run)) for is_slash, run in groupby(marks) if is_slash)
+            # In "C //// G ////" or "C // G //" the slashes cannot be the beats after each chord's first.
+            is_bar_each = others and set(others) == {each} and self.beats % (each + 1) and (each + 1) % self.beats
+            self.bars += in_bars(self._slots(cell), each + 1 if is_bar_each else self.beats)
         else:
             for token in cell:
                 if token.kind == "again":

@@ -15,7 +15,8 @@ _HALF = r"[ -]and[ -]a[ -]half"
 _TIME = re.compile(
     rf"(?P<half>\bhalf[ -](?:a[ -])?minute\b)|(?P<hours>{NUMBER}|\ban(?= hour[ -]long))[ -]?(?:hours?|hrs?)\b"
     rf"|(?P<minutes>{NUMBER}|\ba(?= minute\b)|\b(?=minute[ -]long))(?:{_HALF})?[ -]?(?:minutes?|mins?|m(?= ?\d\d?s))"
-    rf"(?![a-z])(?:{_HALF}|,? ?(?:and )?(?P<more>\d\d?|{NUMBER})(?:[ -]?(?:seconds?|secs?|s)\b|(?=[,.]|$)))?"
+    rf"(?![a-z])(?:{_HALF}|,? ?(?:and )?(?P<more>\d\d?|{NUMBER})"
+    rf"(?:[ -]?(?:seconds?|secs?|s)\b|(?=[,.]|$| (?!bar|bpm|beat|measure)[a-z])))?"
     rf"|(?P<seconds>{NUMBER})[ -]?(?:seconds?|secs?|(?P<short>s))\b|(?P<clock>{CLOCK})(?! ?[ap]\.?m\b)",
     re.IGNORECASE,
 )

@@ -49,7 +49,10 @@ _MUSIC = (
     r"(?:blues|ballad|waltz|jazz|rock|pop|funk|folk|metal|punk|soul|reggae|swing|bossa|samba|tango|techno|house|trance"
     r"|trap|drill|hip|lo-?fi|ambient|country|gospel|disco|edm|r&b|piano|guitar|bass|violin|cello|flute|organ|synth"
     r"|strings?|sax\w*|orchestral|acoustic|song|tune|piece|melody|riff|groove|beat|loop|jam|vamp|solo|backing|shuffle"
-    r"|prelude|fugue|sonata|nocturne|etude|march|lullaby|jig|reel|hymn|sad|slow|fast|dark|\d|twelve|eight)"
+    r"|prelude|fugue|sonata|nocturne|etude|march|lullaby|jig|reel|hymn"
+    r"|trumpet|trombone|horn|brass|clarinet|oboe|harp\w*|viola|ukulele|banjo|keys|choir|choral\w*|quartet|trio|concerto"
+    r"|symphony|latin|salsa|flamenco|bluegrass|ragtime|dub\w*|dance|electro\w*|synthwave|cinematic|indie|lick|pad|drone"
+    r"|ostinato|theme|track|jingle|minuet|sad|slow|fast|dark|\d|twelve|eight)"
 )
 # "A minor blues" may only be a blues that is minor. A minor suits both readings, so it holds unless a key is given.
 _LIKELY = re.compile(
@@ -69,7 +72,7 @@ _MODE_ALONE = re.compile(
     rf"(?i:(?<!major or )(?<!minor or )(?<!major and )(?<!minor and )(?:major|minor)"
     rf"(?=[ -](?:keys?|modes?|tonality|blues|(?:\d+|twelve|eight)[ -]bar)\b)"
     rf"|(?:(?<=\bin )|(?<=\bnot )|(?<=\bbut )|(?<=\bnever )|(?<=\bno )|(?<=\bthan )|(?<=\bof )|(?<=\bavoid )|"
-    rf"(?<=\bbe )|(?<=\bto )|(?<=, )|(?<=: )|(?<=\bit )|^)(?:major|minor){PHRASE_END}))"
+    rf"(?<=\bbe )|(?<=\bsound )|(?<=\bto )|(?<=, )|(?<=: )|(?<=\bit )|^)(?:major|minor){PHRASE_END}))"
 )
 _UNREAD = re.compile(
     r"\b(?i:key(?: signature)? ?[:=] ?|camelot:? )(?!(?i:any|none|major|minor|unknown|free|key)\b)"
@@ -101,6 +104,12 @@ class Tonality:
     spans: list[tuple[int, int]] = field(default_factory=list)
     ruled_out: tuple[Key, ...] = ()
     is_guess: bool = False  # the words may not have meant a key, so chords know better
+
+    @property
+    def substitute(self) -> Key | None:
+        """The nearest key to those that are ruled out, as G major is for "not in C major"."""
+        nearby = (key.transposed(7 * fifths) for fifths in range(12) for key in self.ruled_out[:1])
+        return next((key for key in nearby if key not in self.ruled_out), None)
 
 
 def read_tonality(text: str) -> Tonality:
