@@ -2,14 +2,16 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intempo.app.studio.making.bars import bars_of, chart_of, on_the_beat
+from intempo.app.studio.making.bars import bars_of, chart_of, on_the_beat, with_edits
 from intempo.app.studio.making.library import Library, Piece
 from intempo.app.studio.making.naming import file_stem, title_of
+from intempo.app.studio.making.style import style_of
 from intempo.app.studio.making.times import clock, read_length, read_range
 from intempo.app.studio.making.verdicts import judge_chord, judge_key, judge_tempo
 from intempo.data_contracts.chords import Chord
@@ -17,6 +19,7 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.settings.parameters import StudioParameters
+from intempo.data_contracts.sources import Span
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.model.planning.timeline import extend_beats
@@ -62,6 +65,32 @@ def test_the_planner_reads_a_written_chart_as_the_same_chords(meter, data):
     plan = make_plan("", seconds, Options.parse(120, None, f"{meter}/4", chart_of(spans, bars, meter)))
     laid = on_the_beat(plan.features.chords, bars, halves=True)
     assert [span.chord for span in laid for _ in range(round(2 * (span.end - span.start)))] == chords
+
+
+@pytest.mark.parametrize(
+    ("prompt", "style"),
+    [
+        ("A twelve-bar blues in A, 100 BPM", "blues"),
+        ("A jazz waltz, 140 BPM, am f c g, 8 bars", "jazz waltz"),
+        ("Lo-fi loop, 8 bars, I V vi IV in Eb", "Lo-fi"),
+        ("Rock in 7/8, 8 bars, E5 G5 A5, speeds up from 100 to 140 BPM", "Rock"),
+        ("Pop, 120 BPM. Verse: C G Am F, just piano. Chorus in D major, 140 BPM: D A Bm G", "Pop"),
+    ],
+)
+def test_more_of_the_same_keeps_the_style_and_undoes_no_edit(prompt, style):
+    plan = make_plan(prompt, None)
+    edit = plan.features.chords[-2]._replace(chord=Chord.parse("Bbm7"))
+    plan = replace(plan, features=replace(plan.features, chords=with_edits(plan.features.chords, [edit])))
+    again = make_plan(style_of(plan, prompt), plan.duration, None, plan, Span(0, plan.duration))
+    assert style in again.text
+    assert (again.features.beats, again.features.progression) == (plan.features.beats, plan.features.progression)
+
+
+def test_a_chart_keeps_a_bar_with_no_chord():
+    assert (
+        chart_of([ChordSpan(0, 2, Chord.parse("C")), ChordSpan(5, 6, Chord.parse("G"))], BARS[:3], 4)
+        == "C | N.C. | N.C. G |"
+    )
 
 
 @pytest.mark.parametrize(

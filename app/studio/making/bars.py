@@ -6,7 +6,6 @@ from itertools import groupby, pairwise
 from math import gcd
 from typing import NamedTuple
 
-from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import Beat, ChordSpan
 from intempo.data_contracts.sources import Span
 from intempo.model.planning.timeline import bar_starts, within
@@ -64,11 +63,10 @@ def with_edits(chords: Sequence[ChordSpan], edits: Sequence[ChordSpan]) -> tuple
 
 
 def chart_of(chords: Sequence[ChordSpan], bars: Sequence[Bar], meter: int) -> str:
-    """Write the chords of some bars with bar lines, as in 'Am | F F F G |'. A chord holds through a gap after it."""
-    starts = [span.start for span in chords]
+    """Write the chords of some bars with bar lines, as in 'Am | F F F G | N.C. |'."""
 
-    def chord_at(time: float) -> Chord:
-        return chords[max(bisect_left(starts, time + _SLACK) - 1, 0)].chord
+    def chord_at(time: float) -> str:
+        return next((str(chord) for start, end, chord in chords if start <= time + _SLACK < end), "N.C.")
 
     written = []
     for bar in bars:
@@ -77,5 +75,5 @@ def chart_of(chords: Sequence[ChordSpan], bars: Sequence[Bar], meter: int) -> st
         if bar is bars[-1] and len(bars) > 1:  # the planner takes a last bar that is cut short for a whole one
             halves += halves[-1:] * (2 * meter - len(halves))
         step = gcd(*(len(list(run)) for _, run in groupby(halves)))
-        written.append(" ".join(map(str, halves[::step])))
+        written.append(" ".join(halves[::step]))
     return " | ".join(written) + " |"

@@ -12,20 +12,17 @@ from intempo.app.studio.making.library import Piece
 from intempo.app.studio.making.makers import preview, run_model, sketch_again
 from intempo.app.studio.making.music import Music, music_of
 from intempo.app.studio.making.naming import edited_name
-from intempo.app.studio.making.new_pieces import read_seed
+from intempo.app.studio.making.new_pieces import further_words, key_at, read_seed
+from intempo.app.studio.making.style import style_of
 from intempo.app.studio.making.times import read_length, read_range
 from intempo.app.studio.making.work import Work
 from intempo.app.studio.pages import Fields
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import ChordSpan
-from intempo.data_contracts.plan import Plan
-from intempo.data_contracts.prompts.harmony import find_harmony
-from intempo.data_contracts.prompts.stated import Stated, apply_edits, read_controls
 from intempo.data_contracts.sources import Span
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
-from intempo.model.planning.wording import agreeing_text
 
 DONE = {
     "audio": {"repaint": "repainted", "continue": "continued", "resketch": "new chords"},
@@ -58,9 +55,11 @@ def order_change(desk: Desk, fields: Fields) -> Work:
 
     piece.model, piece.seed = desk.chosen_model(fields["model"]), read_seed(fields)
     piece.span = span = _fresh_span(fields, music, edits)
-    words = fields["prompt"] or (_more_of_the_same(music.plan, parent.prompt) if desk.medium == "audio" else "")
+    words = fields["prompt"] or (style_of(music.plan, parent.prompt) if desk.medium == "audio" else "")
     controls = _edited_controls(music, span, edits, keeps_key=not fields["prompt"]) if edits else {}
     asked: dict[str, Any] = {"prompt": words, "model": piece.model, "seed": piece.seed, **controls}
+    if desk.medium == "audio" and piece.model == parent.model == parent.form.get("model"):  # another may not sing
+        asked |= further_words(parent.form)
     if action == "continue":
         asked["duration"] = span.end
     else:
@@ -74,21 +73,6 @@ def order_change(desk: Desk, fields: Fields) -> Work:
 
     do = partial(desk.make, piece, partial(run_model, desk, asked))
     return Work(name, "model", same, do, sketch if music.bars else None)
-
-
-def _more_of_the_same(plan: Plan | None, prompt: str) -> str:
-    """Return a piece's own words, changed so that they undo none of the controls and chords that it has been given."""
-    if not plan:
-        return ""
-    words = plan.description if plan.sections else prompt
-    unnamed = apply_edits(words, [(each[0].start, each[-1].end, "") for each in find_harmony(words).progressions])
-    stated, features = read_controls(unnamed), plan.features
-    own = Stated(
-        bpm=features.bpm if stated.tempo else None,
-        meter=stated.meter and features.meter,
-        key=stated.key and features.key,
-    )
-    return agreeing_text(unnamed, own)
 
 
 def _read_edits(text: str) -> list[ChordSpan]:
@@ -137,4 +121,5 @@ def _edited_controls(music: Music, span: Span, edits: list[ChordSpan], keeps_key
     else:
         written = " ".join(str(each.chord) for each in chords if each.end > span.start and each.start < span.end)
     # Left alone, the planner would guess a key from these few chords.
-    return {"chords": written, "key": str(features.key) if features.key and keeps_key else None}
+    key = key_at(music.plan, span.start) if music.plan else str(features.key or "")
+    return {"chords": written, "key": key if key and keeps_key else None}

@@ -45,16 +45,17 @@ def implied(desk: Desk, fields: Fields) -> dict[str, str]:
     extent = f"{count} bar{'s' * (count != 1)}, {clock(plan.duration)}" + (f": {sections}" if sections else "")
     return {
         "bpm": f"{features.bpm:.4g}",
-        "key": key_name(plan),
+        "key": key_at(plan),
         "meter": meter_name(plan),
         "chords": "" if plan.sections else " ".join(map(str, _one_round(features.progression))),
         "summary": " ".join([f"{extent}.", *plan.warnings]),
     }
 
 
-def key_name(plan: Plan) -> str:
-    key = plan.features.key
-    return "" if not key else f"{key.tonic_name} {plan.mode}" if plan.mode else str(key)
+def key_at(plan: Plan, time: float = 0.0) -> str:
+    marking = plan.marking_at(time)
+    key, mode = (marking.key, marking.mode) if marking else (plan.features.key, plan.mode)
+    return "" if not key else f"{key.tonic_name} {mode}" if mode else str(key)
 
 
 def meter_name(plan: Plan) -> str:
@@ -79,8 +80,7 @@ def order_new(desk: Desk, fields: Fields) -> Work:
     piece.model = model = desk.chosen_model(fields["model"])
     asked = request | {"seed": seed, "model": model}
     if desk.medium == "audio":
-        # With a line break in them, lyrics are never taken for the name of a file.
-        asked |= {"negative_prompt": fields["avoid"], "lyrics": f"{fields['lyrics']}\n" if fields["lyrics"] else None}
+        asked |= further_words(form)
     else:
         piece.sections = [(section.start, section.end, section.name) for section in plan.sections]
 
@@ -88,6 +88,11 @@ def order_new(desk: Desk, fields: Fields) -> Work:
         return preview(_plan(request, _predictors(desk, model)), seed)
 
     return Work(name, "model", same, partial(desk.make, piece, partial(run_model, desk, asked)), sketch)
+
+
+def further_words(form: dict[str, str]) -> dict[str, str | None]:
+    """Return a form's lyrics and what it avoids. With a line break, lyrics are never taken for a file's name."""
+    return {"negative_prompt": form.get("avoid"), "lyrics": f"{form['lyrics']}\n" if "lyrics" in form else None}
 
 
 def _request(desk: Desk, fields: Fields) -> dict[str, Any]:

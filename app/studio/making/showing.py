@@ -9,7 +9,7 @@ from intempo.app.studio.making.bars import on_the_beat
 from intempo.app.studio.making.desk import ADDRESSES, model_label
 from intempo.app.studio.making.library import Library, Piece, read_record
 from intempo.app.studio.making.music import Music, music_of
-from intempo.app.studio.making.new_pieces import key_name, meter_name
+from intempo.app.studio.making.new_pieces import key_at, meter_name
 from intempo.app.studio.making.sound import waveform
 from intempo.app.studio.making.times import clock
 from intempo.app.studio.making.verdicts import Grade, judge, judge_bar
@@ -107,7 +107,7 @@ def _comparison(music: Music, grades: Sequence[Grade]) -> list[dict[str, Any]]:
     if music.asked:
         asked, verdicts = _in_words(music.asked), judge(music.asked, music.heard, grades) if music.hearing else {}
     if plan := music.plan:
-        asked |= {"Key": key_name(plan) or None, "Metre": meter_name(plan)}
+        asked |= {"Key": key_at(plan) or None, "Metre": meter_name(plan)}
     return [
         {"label": label, "asked": asked.get(label), "heard": heard[label]}
         | (verdicts[label]._asdict() if label in verdicts else {})
