@@ -160,5 +160,6 @@ def test_every_real_caption_can_be_planned(shared):
     captions += [row["captions"] for row in json_lines(shared / "data/musiccaps/authors-augmented.jsonl")]
     for caption in captions:
         plan = make_plan(caption, 10)
-        assert set(plan.stated.chords) <= set(plan.features.progression) or "cut short" in plan.warnings[0]
+        is_altered = plan.markings or any("cut short" in warning for warning in plan.warnings)  # as when transposed
+        assert is_altered or set(plan.stated.chords) <= set(plan.features.progression)
         assert plan.features.chords
