@@ -83,7 +83,7 @@ def test_a_four_minute_master_keeps_every_other_sample_and_the_model_hears_littl
     assert 120 * rate <= changed[0] and changed[-1] < 124 * rate and len(changed) > 3.99 * rate
     assert soundfile.info(record["path"]).subtype == "PCM_24"
     assert sum(frames) < 25 * 25
-    assert record["beats"] == saved["beats"]
+    assert (record["chords"], record["beats"]) == (saved["chords"], saved["beats"])
 
 
 def test_a_continuation_starts_after_the_last_sample_at_its_level(generate, corpus):
@@ -213,6 +213,24 @@ def test_a_splice_changes_nothing_else_and_does_not_click(start, count, phase, c
     np.testing.assert_array_equal(result[:, :start], original[:, :start])
     np.testing.assert_array_equal(result[:, start + count :], original[:, start + count :])
     assert np.abs(np.diff(result)).max() < 0.04  # the tone's own steps are 0.025
+
+
+def test_a_generated_waltz_goes_on_in_three_with_its_chords(generate):
+    first = generate("A waltz at 120 bpm. C G Em F", "a.wav", bars=4, steps=1)
+    longer = generate("Strings", "b.wav", audio=first["path"], bars=4, steps=1)
+    assert [beat["position"] for beat in longer["beats"]] == [1, 2, 3] * 8
+    assert [(each["start"], each["label"]) for each in longer["chords"]] == [
+        *zip(np.arange(8) * 1.5, ["C", "G", "Em", "F"] * 2, strict=True)
+    ]
+    assert read_tags(Path(longer["path"]))["tbpm"] == "120"
+
+
+def test_a_repainted_loop_stays_a_loop_with_its_own_join(generate):
+    first = generate("Pop at 120 bpm. C G", "a.wav", bars=2, loop=True, steps=1)
+    record = generate("Harp", "b.wav", audio=first["path"], repaint=(0, 2), steps=1)
+    before, after = (read_channels(Path(each["path"])).samples[0] for each in (first, record))
+    assert record["loop"] and (after[1000:30_000] != before[1000:30_000]).any()
+    np.testing.assert_allclose(after[:8], before[:8], atol=1e-3)
 
 
 def test_a_saved_plan_outlives_new_tags_but_not_new_audio(tmp_path):

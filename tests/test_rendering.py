@@ -1,6 +1,7 @@
 """Loops, sections, and the tags that a DAW reads."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from intempo.app import api
 from intempo.data_contracts.augmentation import Ramp
 from intempo.data_contracts.chords import Chord
+from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.plan import Marking, Plan, Section
@@ -167,3 +170,25 @@ def test_a_wav_loop_tells_a_daw_a_whole_count_of_beats_that_fits_its_tempo(tmp_p
     assert acid["Root note"] == "0x3C" and "(Loop,RootNoteValid,StretchOn,RAMBased" in acid["Flags"]
     path.write_bytes(Original.read(path, print).encoded(np.tile(silence, (1, 3)), "WAV"))
     assert int(acid_of(path)["Beats"]) == 3 * beats
+
+
+def test_both_commands_write_a_charts_loop_to_the_sample(model, tmp_path):
+    (tmp_path / "chart.txt").write_bytes("97 bpm, 3/4, in F# minor\r\n| F#m | C#7 |\r\n".encode("utf-8-sig"))
+    request = {"chart": tmp_path / "chart.txt", "bars": 2, "loop": True, "seed": 0}
+    records = [
+        api.sketch("", tmp_path / "a.wav", **request),
+        *api.generate("Pop", model, tmp_path / "b.wav", **request),
+    ]
+    for record in records:
+        loop, rate = read_channels(path := Path(record["path"]))
+        assert loop.shape[1] == round(6 * 60 / 97 * rate) and join_against_the_rest(loop)[0] < 1.2
+        assert [each["label"] for each in record["chords"]] == ["F#m", "C#7"]
+        assert (acid_of(path)["Beats"], read_tags(path)["tkey"]) == ("6", "F#m")
+
+
+@pytest.mark.parametrize(("content", "message"), [(None, "No such file"), (b" ", "is empty"), (b"\xff\xfe", "UTF-8")])
+def test_a_chart_that_cannot_be_read_is_named(tmp_path, content, message):
+    if content:
+        (tmp_path / "chart.txt").write_bytes(content)
+    with pytest.raises(InputError, match=f"chart.txt.*{message}"):
+        api.plan("Pop", chart=tmp_path / "chart.txt")
