@@ -153,6 +153,7 @@ def test_options_take_the_prompts_own_wordings():
         2,
     )
     assert (changes(plan), plan.duration) == ("Dm9@0 G13b9@1 C6/9@2", 4)
+    assert api.plan("Rock in 3/4", meter="6/8").text == "Rock in 6/8"
     assert changes(api.plan("In G at 120 bpm", chords="I V vi IV", bars=4)) == "G@0 D@2 Em@4 C@6"
 
 

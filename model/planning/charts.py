@@ -101,8 +101,15 @@ def _with_words(chart: str, description: str) -> str:
 
 
 def _phrases(words: str) -> list[str]:
-    """Return the phrases that say something, which those that only led up to a control do not."""
-    return [phrase for phrase in re.split(r"[,.] ", words) if not _LEAD_IN.fullmatch(phrase)]
+    """Return the phrases that describe: not those that only led up to a control, or that ask for a change again."""
+
+    def describes(phrase: str) -> bool:
+        with suppress(InputError):
+            read = read_passage(phrase)
+            return not (_LEAD_IN.fullmatch(phrase) or read.tonality.changes or read.tempo.changes)
+        return False
+
+    return list(filter(describes, re.split(r"[,.] ", words)))
 
 
 def _differences(marking: Marking, home: Marking) -> Iterator[str]:

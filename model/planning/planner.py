@@ -1,5 +1,6 @@
 """Decide every control. Options come first, then the prompt, a reference, the predictors, and defaults."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,13 +10,14 @@ from intempo.data_contracts.plan import Marking, Plan
 from intempo.data_contracts.prompts.asked import Request
 from intempo.data_contracts.prompts.request import read_request
 from intempo.data_contracts.prompts.stated import Stated, read_controls
+from intempo.data_contracts.signatures import Signature
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Span
 from intempo.model.planning import defaults
 from intempo.model.planning.carrying import carried_on, own_bars
 from intempo.model.planning.composing import compose, timed_ramp, with_a_length
 from intempo.model.planning.conflicts import key_conflict
 from intempo.model.planning.edits import edit
-from intempo.model.planning.harmony import moved, semitones_between
+from intempo.model.planning.harmony import Chooser, moved, semitones_between
 from intempo.model.planning.layout import changes_pace
 from intempo.model.planning.opening import Predictors, opening_of
 from intempo.model.planning.options import Options, check_limits
@@ -56,8 +58,9 @@ def make_plan(
         key=options.key or (None if stated.key or stated.chords or request.mode else lent.features.key),
         chords=stated.chords if options.chords and not request.sections else (),
     )
-    text = agreeing_text(prompt, overrides)
-    description = agreeing_text(read.description, overrides) if request.sections else text
+    signature = options.signature or request.signature or lent.signature
+    text = _agreeing(prompt, overrides, signature)
+    description = _agreeing(read.description, overrides, signature) if request.sections else text
 
     if fresh:
         duration = fresh.end if duration is None else duration
@@ -115,10 +118,7 @@ def _new_piece(request: Request, text: str, lent: Plan, predictors: Predictors |
     features = _adapted(lent.features, opening)
     is_borrowed = bool(features.chords) and not request.stated.chords and opening.mode == lent.mode
     if is_borrowed:
-        bars = own_bars(
-            features.chords, extend_beats(features.beats, opening.bpm, opening.signature.beats, features.chords[-1].end)
-        )
-        choose = lambda _, key, __: [moved(bar, opening.key, key) for bar in bars]  # noqa: E731
+        choose = _borrowing(features, opening)
     is_own_clock = request.is_loop or changes_pace(request) or not features.beats
     given = () if is_own_clock else features.beats
     if given and opening.signature.beats != features.meter:
@@ -137,6 +137,12 @@ def _new_piece(request: Request, text: str, lent: Plan, predictors: Predictors |
         warning = f"The piece is whole bars, so it lasts {plan.duration:.4g} s, not {request.seconds:g} s."
         plan = replace(plan, warnings=(*plan.warnings, warning))
     return plan
+
+
+def _borrowing(reference: Features, opening: Marking) -> Chooser:
+    beats = extend_beats(reference.beats, opening.bpm, opening.signature.beats, reference.chords[-1].end)
+    bars = own_bars(reference.chords, beats)
+    return lambda _, key, __: [moved(bar, opening.key, key) for bar in bars]
 
 
 def _adapted(reference: Features, opening: Marking) -> Features:
@@ -180,4 +186,10 @@ def _section_text(plan: Plan, index: int, description: str) -> str:
         key=marking.key,
         chords=tuple(shortest_cycle(chords)[:_MOST_CHORDS_IN_A_SECTIONS_TEXT]),
     )
-    return agreeing_text(words, stated)
+    return _agreeing(words, stated, marking.signature)
+
+
+def _agreeing(text: str, wanted: Stated, signature: Signature | None) -> str:
+    """Return the text made to state the controls, with the signature itself where it would say 2/4 for 6/8."""
+    text = agreeing_text(text, wanted)
+    return re.sub(rf"\b{wanted.meter}/4\b", str(signature), text) if wanted.meter and signature else text

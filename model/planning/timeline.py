@@ -33,7 +33,7 @@ def extend_beats(beats: Sequence[Beat], bpm: float, meter: int, duration: float)
 def bar_starts(beats: Sequence[Beat], span: Span) -> list[float]:
     """Return when each bar in `span` starts. A short part of a bar at either end joins its neighbour."""
     starts = [span.start]
-    for before, beat in pairwise([Beat(2 * beats[0].time - beats[:2][-1].time, 0), *beats]):
+    for before, beat in pairwise([Beat(2 * beats[0].time - beats[:2][-1].time, 0), *beats] if beats else []):
         if beat.position == 1 and span.start + 0.75 * (beat.time - before.time) < beat.time < span.end - SLIVER_SECONDS:
             starts.append(beat.time)
     return starts

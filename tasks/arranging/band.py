@@ -53,7 +53,10 @@ _ALONE = (
     r"(?<!\w )solo \w|\b(?:an?|for|on|gentle|soft|slow|sad|calm) solo (?!on|by|over)\w|\bpiano solo\b"
     r"|\b(?:unaccompanied|alone|string quartet)\b|\w only\b"
 )
-_JUST = r"(?<!not )\b(?:only|just|nothing but) (?!add|with|bring)(?:an? |the )?([\w-]+(?: [\w-]+)?)"
+_JUST = (
+    r"(?<!not )\b(?:only|just|nothing but) (?!add|with|bring)(?:an? |the )?"
+    r"((?:\w+ and (?:an? |the )?)?[\w-]+(?: [\w-]+)?)"
+)
 _EVERYONE = r"\b(?:(?:full|whole) band|everyone|everybody|all in|tutti)\b"
 _TUNE = r"melod|\blead|\bsolo|\btune\b"
 
