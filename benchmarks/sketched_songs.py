@@ -1,9 +1,9 @@
 """Whether sketched songs and loops are heard with their chords at the right bars, and what a long one costs.
 
-    python -m benchmarks.sketched_songs [--seed N]          # three-minute songs and loops, heard by the paper's extractors
+    python -m benchmarks.sketched_songs [--seed N]          # three-minute songs and loops
     python -m benchmarks.sketched_songs --cost [SECONDS]    # the time and memory of one long song
 
-A bar is right if the chord that is heard for most of it has the plan's root and third.
+A bar is right if the chord that the paper's extractor hears for most of it has the plan's root and third.
 """
 
 import argparse
