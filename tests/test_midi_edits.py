@@ -12,6 +12,7 @@ from intempo.data_contracts.midi.score import NOTE
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
+from intempo.model.planning.planner import make_plan
 from intempo.tasks.analysis.midi import midi_features
 from intempo.tasks.midi.drafts import Draft
 from intempo.tasks.scores.beat_finding import on_its_beat
@@ -175,3 +176,47 @@ def test_a_new_piece_follows_a_planned_progression_with_dynamics(compose):
     is_downbeat = notes["start"] % 1920 == 0
     assert notes["velocity"][is_downbeat].mean() > notes["velocity"][~is_downbeat].mean() + 4
     assert len(set(notes["velocity"].tolist())) > 10
+
+
+def test_six_eight_is_written_as_such_with_its_beats_in_three(compose):
+    file, notes, _ = compose("A jig for flute in 6/8 at 100 BPM", duration=12)
+    assert file.score.signatures == {0: (6, 8)}
+    assert file.score.beats(2)[1].time == pytest.approx(0.6)
+    assert set(range(0, 720 * 19, 720)) <= set(notes["start"].tolist())
+    assert np.mean(notes["start"] % 240 == 0) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("prompt", "key"), [("A minor blues for guitar", "A minor"), ("piano, Bb, 80 BPM", "Bb major")]
+)
+def test_the_key_is_read_as_it_is_for_audio(prompt, key):
+    assert str(Draft.of(MidiRequest(prompt, Options())).plan.passages[0].key) == key
+
+
+def test_sections_have_their_own_instruments_and_one_that_returns_has_the_same_notes(compose):
+    chart = "Piano and bass, 120 BPM. Verse: C G, 2 bars, just piano. Chorus: F G, 2 bars, with drums. Verse. Chorus."
+    file, notes, plan = compose(chart)
+    sections = [notes[notes["start"] // 3840 == number] for number in range(4)]
+    assert [set(each["instrument"].tolist()) for each in sections] == [{PIANO}, {PIANO, NEW_BASS, DRUMS}] * 2
+    assert sections[1]["pitch"].tolist() == sections[3]["pitch"].tolist()
+    assert sections[1]["velocity"].mean() > sections[0]["velocity"].mean()
+    assert (plan.span.end, file.tracks[0].count(b"Chorus")) == (16, 2)
+
+
+def test_a_new_piece_has_the_plans_tempo_changes_and_a_loop_its_exact_length():
+    draft = Draft.of(MidiRequest("Piano, accelerando from 80 to 120 bpm, 8 bars", Options()))
+    planned = [beat.time for beat in make_plan("Piano, accelerando from 80 to 120 bpm, 8 bars", None).features.beats]
+    assert [beat.time for beat in draft.score.beats(draft.plan.span.end - 0.1)] == pytest.approx(planned, abs=2e-3)
+    assert len(draft.score.tempi) > 8
+    assert Draft.of(MidiRequest("Drums", Options(bpm=100, bar_count=4, loop=True))).file.seconds == pytest.approx(9.6)
+
+
+def test_a_continuation_carries_on_the_files_chords_for_the_bars_asked():
+    plan = Draft.of(MidiRequest("4 bars more", Options()), BAND).plan
+    assert plan.span.end == pytest.approx(40)
+    assert [str(next(each.chord for each in plan.chords if each.end > time)) for time in (33, 35, 37, 39)] == [*"DGAD"]
+
+
+def test_chords_go_on_past_the_longest_plan():
+    plan = Draft.of(MidiRequest("C G Am F at 120 BPM", Options(), duration=900)).plan
+    assert [str(each.chord) for each in plan.chords] == (["C", "G", "Am", "F"] * 113)[:450]
