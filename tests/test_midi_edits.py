@@ -218,5 +218,11 @@ def test_a_continuation_carries_on_the_files_chords_for_the_bars_asked():
 
 
 def test_chords_go_on_past_the_longest_plan():
-    plan = Draft.of(MidiRequest("C G Am F at 120 BPM", Options(), duration=900)).plan
+    plan = Draft.of(MidiRequest("15 minutes of C G Am F at 120 BPM", Options())).plan
     assert [str(each.chord) for each in plan.chords] == (["C", "G", "Am", "F"] * 113)[:450]
+
+
+def test_a_section_adds_to_the_one_before_when_the_song_names_no_instrument():
+    chart = "Verse: C G, guitar. Chorus: F G, drums and bass come in. Bridge: Am G, no drums. Verse."
+    casts = [set(each.ensemble.wanted) for each in Draft.of(MidiRequest(chart, Options())).plan.passages]
+    assert casts == [{25}, {25, DRUMS, NEW_BASS}, {25, NEW_BASS}, {25}]

@@ -97,6 +97,14 @@ def is_said_to_be_alone(text: str) -> bool:
     return re.search(r"\b(?:just|only|alone|unaccompanied|nothing but)\b|^\W*solo ", text, re.IGNORECASE) is not None
 
 
+def is_said_to_join(text: str) -> bool:
+    """Return whether a text says that the instruments that it names join others."""
+    return (
+        re.search(r"\b(?:add\w*|plus|join\w*|enters?|(?:come|kick|bring)s? in)\b|^\W*with ", text, re.IGNORECASE)
+        is not None
+    )
+
+
 def _own_stance(before: str, after: str) -> Stance:
     if _TAKEN_OUT[0].search(before) and _TAKEN_OUT[1].match(after):
         return Stance.UNWANTED

@@ -18,12 +18,13 @@ from intempo.data_contracts.midi.instruments import (
     parse_instruments,
 )
 from intempo.data_contracts.midi.score import Notes, Score
-from intempo.data_contracts.midi.stances import Stance, is_said_to_be_alone
+from intempo.data_contracts.midi.stances import Stance, is_said_to_be_alone, is_said_to_join
 from intempo.data_contracts.prompts.sentences import listed
 
 Action = Literal["new", "continue", "infill", "accompany"]
 
 _MOST_INSTRUMENTS = 24
+_PIANO = 0
 _DENIALS = (Stance.UNWANTED, Stance.SPARED)
 
 
@@ -55,14 +56,22 @@ def cast_for(prompt: str, names: str | None, action: Action, score: Score, nearb
     return cast
 
 
-def section_ensemble(description: str, song: Ensemble) -> Ensemble:
-    """Return a section's instruments: those that its description names, or the song's with the changes it asks for."""
-    is_reduced = is_said_to_be_alone(description)
+def section_ensemble(description: str, song: Ensemble, before: Ensemble) -> Ensemble:
+    """Return a section's instruments: the song's, with the changes that its description asks for.
+
+    If the song names none, a description that adds or leaves out some changes those of the section `before`.
+    """
     mentions = [each for each in find_mentions(description) if each.program != MELODY]
     named = _meant(_programs(mentions, _DENIALS, invert=True), list(song.wanted))
-    denied = _covered(_programs(mentions, _DENIALS))
-    stays = () if is_reduced and named else (each for each in song.wanted if each not in denied)
-    return Ensemble(tuple(dict.fromkeys([*stays, *named])), (*song.unwanted, *denied))
+    denied, base = _covered(_programs(mentions, _DENIALS)), song.wanted
+    if named and is_said_to_be_alone(description):
+        base = ()
+    elif not base and named and is_said_to_join(description):
+        base = before.wanted or (_PIANO,)
+    elif not base and denied and not named:
+        base = before.wanted
+    wanted = dict.fromkeys([*(each for each in base if each not in denied), *named])
+    return Ensemble(tuple(wanted), (*song.unwanted, *denied))
 
 
 def _accompanying(mentions: list[Mention], own: list[int]) -> Cast:

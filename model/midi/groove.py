@@ -6,6 +6,7 @@ import numpy as np
 
 from intempo.data_contracts.midi.instruments import BASSES, DRUMS
 from intempo.data_contracts.midi.score import Floats, Score
+from intempo.data_contracts.prompts.negation import affirmed
 from intempo.data_contracts.signatures import Signature
 
 _TWELFTHS = np.array([0, 2, 3, 4, 6, 8, 9, 10])  # of a beat
@@ -13,7 +14,7 @@ _TWELFTHS = np.array([0, 2, 3, 4, 6, 8, 9, 10])  # of a beat
 _STRAIGHT = np.array([1, 0, 0.3, 0, 1, 0, 0.3, 0])
 _SWUNG = np.array([1, 0, 0, 0.2, 0, 1, 0, 0])
 _COMPOUND = np.array([1, 0.02, 0, 0.6, 0.02, 1, 0, 0.05])
-_SWINGING = r"(?<!no )(?<!not )(?<!without )\b(?:swing|swung|shuffle|triplet|jazz|bebop|boogie)"
+_SWINGING = r"\b(?:swing|swung|shuffle|triplet|jazz|bebop|boogie)"
 _LEAST_WELCOME = 0.015
 _SECONDS_HEARD = 30
 _UNPLAYED_SHARE = 0.08  # of its usual welcome, for a place where the file has no note
@@ -23,7 +24,7 @@ def groove(score: Score, first: float, last: float, wanted: tuple[int, ...], tex
     """Return the ticks from `first` to beyond `last` at which notes may start, and the log of each one's welcome."""
     beats = score.pulse(last + 16 * score.ticks_per_quarter)[0]
     played = _played(score, beats, first, last, wanted)
-    swings = re.search(_SWINGING, text, re.IGNORECASE) is not None
+    swings = re.search(_SWINGING, affirmed(text), re.IGNORECASE) is not None
     if played is not None:
         swings = played[_TWELFTHS == 8].sum() > played[_TWELFTHS == 6].sum()
     beats = beats[max(0, np.searchsorted(beats, first) - 1) :]

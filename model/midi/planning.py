@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, pairwise
 from math import ceil
 
@@ -18,8 +19,9 @@ from intempo.data_contracts.prompts.request import read_request
 from intempo.data_contracts.sources import Span
 from intempo.data_contracts.tempo import tempo_bin
 from intempo.model.midi.casting import Action, cast_for, section_ensemble
+from intempo.model.planning.defaults import fit_to_key
 from intempo.model.planning.options import SHORTEST_SECONDS, Options
-from intempo.model.planning.planner import make_plan, names_chords
+from intempo.model.planning.planner import make_plan
 from intempo.model.planning.timeline import within
 
 MIDI_SECONDS, MAX_MIDI_SECONDS = 30.0, 1200.0
@@ -27,6 +29,7 @@ TOP_P = 0.95
 _RECENT_SECONDS = 15
 _CONTEXT_SECONDS = 120  # of a file, on either side of the new notes
 _SLACK_SECONDS = 1e-3
+_LEAST_FIT_TO_A_KEY = 0.85
 
 Listener = Callable[[Score, float, float], Features]  # gives a score's features up to a time, and from one
 
@@ -40,21 +43,34 @@ class MidiRequest:
     infill: tuple[float, float] | None = None
     accompany: bool = False
 
-    @property
+    @cached_property
     def asked(self) -> Request:
-        return read_request(self.prompt)
+        return read_request(self.prompt, self.options.key)
 
     @property
     def states_a_length(self) -> bool:
         asked = self.asked
-        return bool(self.options.bar_count or asked.bars or asked.seconds or asked.sections)
+        return bool(self.options.bar_count or asked.bars or asked.seconds or asked.sections or asked.form)
+
+    @property
+    def seconds(self) -> float | None:
+        return self.asked.seconds if self.duration is None and not self.options.bar_count else self.duration
+
+    @property
+    def outlasts_a_plan(self) -> bool:
+        return (self.seconds or 0) > MAX_SECONDS
 
     def new_piece(self) -> Plan:
         """Return the plan of a piece that starts from nothing. A longer piece than a plan can be goes round again."""
         if self.infill or self.accompany:
             raise InputError("infilling and accompanying need a MIDI file (--midi)")
+        if self.seconds is not None and not SHORTEST_SECONDS <= self.seconds <= MAX_MIDI_SECONDS:
+            raise InputError(
+                f"a duration of {self.seconds:g} s is out of range; "
+                f"it must be from {SHORTEST_SECONDS:g} to {MAX_MIDI_SECONDS:g}"
+            )
         duration = MIDI_SECONDS if self.duration is None and not self.states_a_length else self.duration
-        return make_plan(self.prompt, duration and min(duration, MAX_SECONDS), self.options)
+        return make_plan(self.prompt, MAX_SECONDS if self.outlasts_a_plan else duration, self.options)
 
 
 @dataclass(frozen=True)
@@ -84,8 +100,7 @@ class MidiPlan:
 
 def plan_piece(request: MidiRequest, plan: Plan, score: Score) -> MidiPlan:
     """Plan the notes of a new piece, whose empty `score` has the plan's bars."""
-    is_longer = request.duration is not None and request.duration > MAX_SECONDS
-    span = _checked(Span(0.0, request.duration if is_longer and request.duration else plan.duration))
+    span = Span(0.0, (request.outlasts_a_plan and request.seconds) or plan.duration)
     words = plan.description if plan.sections else request.prompt
     ensemble = cast_for(words, request.instruments, "new", score, score.notes).ensemble
     passages = _passages(plan, span, ensemble, lambda time: time, by_section=not request.instruments)
@@ -113,13 +128,16 @@ def plan_edit(request: MidiRequest, score: Score, listen: Listener) -> MidiPlan:
         0.0 if span.end <= MAX_SECONDS else float(bar_lines[bar_lines <= span.start - _CONTEXT_SECONDS].max(initial=0))
     )
     heard = replace(listen(score, span.end + _RECENT_SECONDS, first), key=score.key)
+    warnings = _unheeded(request, score, heard, span)
     plan, in_file = _controls(request, score, heard, first, span)
     own_chords = [ChordSpan(start + first, end + first, chord) for start, end, chord in heard.chords]
     is_harmonised = (inside & ~removed & (notes["instrument"] != DRUMS)).any()
-    asks_for_chords = options.chords or asked.form or asked.sections or names_chords(request.prompt)
+    asks_for_chords = options.chords or asked.stated.chords or asked.sections
     asks_for_a_key = options.key or asked.stated.key or asked.mode or asked.key_changes
     if action != "continue" and not asks_for_chords and (is_harmonised or not asks_for_a_key):
-        chords = within(own_chords, *span)
+        chords, key = within(own_chords, *span), options.key or asked.stated.key
+        if key and chords and fit_to_key([each.chord for each in chords], key) < _LEAST_FIT_TO_A_KEY:
+            chords, warnings = (), [*warnings, f"The file's chords are not in {key}, so the new notes may clash."]
     else:
         planned = (ChordSpan(in_file(start), in_file(end), chord) for start, end, chord in plan.features.chords)
         chords = _repeated(within(planned, *span), score, span)
@@ -130,15 +148,16 @@ def plan_edit(request: MidiRequest, score: Score, listen: Listener) -> MidiPlan:
     if action == "accompany":  # no sooner than the beat on which the file starts
         opening = max((beat.time for beat in score.beats(starts[0] + 0.1)), default=0)
         played = Span(opening, span.end) if span.start < opening < span.end else span
+    curves = [(np.array([*map(in_file, times)]), np.array(gains)) for times, gains in plan.gain_curves()]
     return MidiPlan(
         span,
         _passages(plan, played, cast.ensemble, in_file, by_section=action == "continue" and not request.instruments),
         chords,
-        tuple((np.array([*map(in_file, times)]), np.array(gains)) for times, gains in plan.gain_curves()),
+        tuple((times, gains / np.interp(np.linspace(*span), times, gains).max()) for times, gains in curves),
         notes[goes_on & is_near],
         notes[~goes_on & ~removed & is_near],
         notes[removed],
-        (*plan.warnings, *_unheeded(request, score, heard, span)),
+        (*plan.warnings, *warnings),
     )
 
 
@@ -148,8 +167,10 @@ def _controls(
     """Return the plan of the file from the time `first` on, and what turns the plan's times into the file's."""
     beats = tuple(beat._replace(time=beat.time - first) for beat in score.beats(span.end + 30) if beat.time >= first)
     duration = float(np.clip(max(span.end, score.duration) - first, SHORTEST_SECONDS, MAX_SECONDS))
-    fresh = Span(min(span.start - first, duration - 0.01), min(span.end - first, duration))
-    options = replace(request.options, bpm=None, meter=None, bar_count=None)
+    start = span.start if request.infill or request.accompany else score.duration
+    fresh = Span(min(start - first, duration - 0.01), min(span.end - first, duration))
+    meter = heard.meter if request.asked.signature else None
+    options = replace(request.options, bpm=None, meter=meter, signature=None, bar_count=None, loop=False)
     plan = make_plan(request.prompt, duration, options, replace(heard, beats=beats), fresh)
     # The file keeps its own tempo, so the plan is followed beat for beat.
     pairs = [(0.0, 0.0), *((own.time, kept.time) for own, kept in zip(plan.features.beats, beats, strict=False))]
@@ -174,13 +195,16 @@ def _passages(
         passage = Passage(Span(start, end), plan.text, ensemble, key, mode)
         if begun := [each for each in plan.sections if each.start <= time + _SLACK_SECONDS]:
             section, is_opening = begun[-1], openings.setdefault(len(begun) - 1, len(passages)) == len(passages)
+            before = passages[-1].ensemble if passages else ensemble
             passage = replace(
                 passage,
                 text=section.text,
-                ensemble=section_ensemble(section.description, ensemble) if by_section else ensemble,
+                ensemble=section_ensemble(section.description, ensemble, before) if by_section else ensemble,
                 section=section.name,
                 repeats=openings.get(section.repeats) if is_opening and section.repeats is not None else None,
             )
+            if passage.repeats is not None and plan.sections[section.repeats or 0].description == section.description:
+                passage = replace(passage, ensemble=passages[passage.repeats].ensemble)
         passages.append(passage)
     return tuple(passages)
 
@@ -242,15 +266,14 @@ def _span(request: MidiRequest, score: Score) -> Span:
 
 def _continued_until(request: MidiRequest, score: Score) -> float:
     """Return where a continuation ends. A length in bars, or in the prompt, is what is added."""
-    asked = request.asked
     if request.duration is not None:
         return request.duration
-    if not request.states_a_length or (asked.seconds and not request.options.bar_count):
-        return score.duration + (asked.seconds or MIDI_SECONDS)
+    if request.seconds or not request.states_a_length:
+        return score.duration + (request.seconds or MIDI_SECONDS)
     plan = make_plan(request.prompt, None, request.options)
     bars = sum(beat.position == 1 for beat in plan.features.beats)
     lines = score.bar_lines(float(score.ticks(score.duration + MAX_MIDI_SECONDS)) * 1.01)
-    later = lines[lines > score.notes["start"].max() + score.ticks_per_quarter / 8]
+    later = lines[lines > max(score.notes["start"].max(), score.last_tick - score.ticks_per_quarter)]
     return float(score.seconds(later[min(bars, len(later) - 1)]))
 
 
