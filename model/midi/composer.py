@@ -113,7 +113,10 @@ class Composer:
         first, last = score.ticks(passage.span)
         beats = score.pulse(last + 4 * score.ticks_per_quarter)[0]
         ticks, welcome = groove(score, first, last, wanted, passage.text)
-        spans = [(*frame.steps(score.ticks(span[:2])).tolist(), span.chord.transposed(frame.shift)) for span in chords]
+        spans = [
+            (int(frame.steps(score.ticks(begins))), int(frame.steps(score.ticks(ends))), chord.transposed(frame.shift))
+            for begins, ends, chord in chords
+        ]
         grid = dict(zip(frame.steps(ticks).tolist(), welcome.tolist(), strict=True))
         # A model reads 6/8 as it does 3/4, so each dotted beat is struck.
         is_compound = Signature(*score.signature_at(first + 1)).is_compound and not len(score.notes)

@@ -25,7 +25,7 @@ def accents(score: Score) -> tuple[Floats, Floats]:
     # A dense run is cut up, so that it does not count as one chord.
     since = (starts - np.maximum.accumulate(np.where(is_first, starts, -np.inf))) // (3 * _TOGETHER_SECONDS)
     groups = (is_first | (np.diff(since, prepend=0) > 0)).cumsum() - 1
-    totals = np.bincount(groups, weights)
+    totals = np.bincount(groups, weights).astype(np.float64)
     return np.bincount(groups, weights * starts) / totals, totals**0.7
 
 

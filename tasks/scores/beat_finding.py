@@ -87,7 +87,7 @@ def _shift(places: Floats, weights: Floats, heard_beat: float | None, has_tempo:
 def _weight_near(places: Floats, weights: Floats) -> Floats:
     """Return the share of the weight that is near each place in the beat."""
     shares = np.bincount((places * _BINS).round().astype(int) % _BINS, weights, _BINS) / weights.sum()
-    return sum(np.roll(shares, bins) for bins in range(-_NEAR_BINS, _NEAR_BINS + 1))
+    return np.sum([np.roll(shares, bins) for bins in range(-_NEAR_BINS, _NEAR_BINS + 1)], axis=0)
 
 
 def _has_other_bar_lines(evidence: Floats, positions: NDArray[np.int64]) -> bool:
