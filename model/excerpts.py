@@ -40,6 +40,24 @@ def excerpt(plan: Plan, span: Span) -> Plan:
     return replace(timed, duration=end - start, is_loop=False)
 
 
+def put_back(part: Plan, start: float, whole: Features, duration: float) -> Plan:
+    """Return the plan of an excerpt that began at `start`, with the whole piece's beats and chords around it."""
+    own, end = _later(part.features, start), start + part.duration
+    before, after = (
+        [beat for beat in whole.beats if low <= beat.time < high] for low, high in ((0, start), (end, duration))
+    )
+    chords = (*within(whole.chords, 0, start), *own.chords, *within(whole.chords, end, duration))
+    edges = [0.0, *(section.start + start for section in part.sections[1:]), duration]
+    return replace(
+        part,
+        duration=duration,
+        features=replace(own, beats=(*before, *own.beats, *after), chords=chords),
+        ramp=_cut(part.ramp, -start, part.duration),
+        sections=tuple(replace(each, start=edges[n], end=edges[n + 1]) for n, each in enumerate(part.sections)),
+        markings=tuple(each._replace(time=each.time and each.time + start) for each in part.markings),
+    )
+
+
 def section_plan(plan: Plan, section: Section) -> Plan:
     """Return the plan as a text encoder should read it for one section."""
     return replace(_at(plan, section.start), text=section.text)

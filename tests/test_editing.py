@@ -24,6 +24,9 @@ from intempo.data_contracts.sources import Span
 from intempo.flows.generation import generate_music
 from intempo.model.editing import Edit
 from intempo.model.pipeline import MusicPipeline
+from intempo.model.planning.extent import Extent
+from intempo.model.planning.options import Options
+from intempo.model.planning.timeline import within
 from intempo.model.splicing import splice
 from intempo.tasks.audio.decoding import read_channels, read_tags
 from intempo.tasks.audio.originals import Original
@@ -223,6 +226,17 @@ def test_a_generated_waltz_goes_on_in_three_with_its_chords(generate):
         *zip(np.arange(8) * 1.5, ["C", "G", "Em", "F"] * 2, strict=True)
     ]
     assert read_tags(Path(longer["path"]))["tbpm"] == "120"
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_file_longer_than_any_plan_keeps_its_bars_and_takes_new_chords(is_saved):
+    ten_minutes = api.plan("A waltz at 90 bpm. C | G | Am | F", duration=600)
+    longer = Extent(kept=600).plan("Harp", Options.parse(bars=100), ten_minutes if is_saved else ten_minutes.features)
+    mended = Extent(kept=800, repaint=(400, 404)).plan("Dm E7", Options(), longer if is_saved else longer.features)
+    for plan, changed in ((longer, {}), (mended, {200: "Dm", 201: "E7"})):
+        assert [time for time, place in plan.features.beats if place == 1] == pytest.approx(range(0, 800, 2), abs=0.01)
+        heard = [str(within(plan.features.chords, 2 * bar + 1, 800)[0].chord) for bar in range(400)]
+        assert heard == [changed.get(bar, ("C", "G", "Am", "F")[bar % 4]) for bar in range(400)]
 
 
 def test_a_repainted_loop_stays_a_loop_with_its_own_join(generate):

@@ -1,11 +1,13 @@
 """How long a piece is, and which part of it is new."""
 
 from dataclasses import dataclass
+from math import floor
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Features
-from intempo.data_contracts.plan import Plan
+from intempo.data_contracts.plan import MAX_SECONDS, Plan
 from intempo.data_contracts.sources import Span
+from intempo.model.excerpts import excerpt, put_back
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import Predictors, make_plan
 
@@ -41,7 +43,21 @@ class Extent:
             raise InputError("give the whole duration, or the bars to add, but not both")
         elif duration is None:
             duration = self.kept + make_plan(prompt, None, options, reference).duration
-        return make_plan(prompt, duration, options, reference, self.fresh(duration), predictors)
+        fresh = self.fresh(duration)
+        if not fresh or duration <= MAX_SECONDS:
+            return make_plan(prompt, duration, options, reference, fresh, predictors)
+
+        # A file may be longer than any piece that can be planned, so only the part around the range is.
+        if fresh.end - fresh.start > MAX_SECONDS:
+            raise InputError(f"the new part may last {MAX_SECONDS:g} s, not {fresh.end - fresh.start:g}")
+        margin = floor((MAX_SECONDS - (fresh.end - fresh.start)) / 4)
+        start, end = max(0.0, fresh.start - margin), min(duration, fresh.end + margin)
+        whole = reference if isinstance(reference, Plan) else Plan("", self.kept, reference or Features())
+        near = excerpt(whole, Span(start, min(end, self.kept)))
+        lent, fresh = near if whole is reference else near.features, Span(fresh.start - start, fresh.end - start)
+        return put_back(
+            make_plan(prompt, end - start, options, lent, fresh, predictors), start, whole.features, duration
+        )
 
     def fresh(self, duration: float) -> Span | None:
         """Return the new range of a result that lasts `duration`, or None if no audio is kept."""
