@@ -140,7 +140,7 @@ def test_a_stereo_file_keeps_its_own_samples_outside_the_new_range(turbo, tmp_pa
     assert (rate, result.shape) == (44_100, (options.get("duration", 3) * rate, 2))
     np.testing.assert_array_equal(result[:start], original[:start])
     np.testing.assert_array_equal(result[end:], original[end:])
-    assert (result[start:][:2000] != original[start:][:2000]).any()
+    assert result[start:end].any() and not np.array_equal(result[start:][:2000], original[start:][:2000])
 
 
 def test_lyrics_come_from_a_file_and_are_recorded(turbo, tmp_path):

@@ -192,3 +192,11 @@ def test_a_chart_that_cannot_be_read_is_named(tmp_path, content, message):
         (tmp_path / "chart.txt").write_bytes(content)
     with pytest.raises(InputError, match=f"chart.txt.*{message}"):
         api.plan("Pop", chart=tmp_path / "chart.txt")
+
+
+def test_ace_step_takes_one_pass_over_the_whole_song_for_each_text(tmp_path):
+    pipeline, passes = MusicPipeline.from_pretrained(write_ace_step(tmp_path, ratios=(8, 8)), "cpu", torch.float32), []
+    plan = api.plan("Pop at 120 bpm.\nVerse: C G, 2 bars, piano.\nChorus: F G, 2 bars.\nForm: Verse, Chorus, Verse")
+    with pipeline.model.denoiser.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[0].shape[-1])):
+        pipeline(plan, steps=1, sketch=0)
+    assert (passes, pipeline.sketch_strength(replace(plan, text="Pop"))) == ([300, 300], 0.25)
