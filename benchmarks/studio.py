@@ -92,7 +92,7 @@ def main() -> None:
         client = TestClient(studio_app(Workspace(StudioParameters(out=out, **models))), "http://127.0.0.1")
         for view in ("/make", "/midi") if given.midi_model else ("/make",):
             desk = Desk(client, view)
-            list(time_actions(desk, 5))  # to load the model and the extractors
+            list(time_actions(desk, 8))  # to load the model and the extractors
             columns = [dict(time_actions(desk, seconds)) for seconds in given.seconds]
             print(f"\n| {view} | " + " | ".join(f"{seconds:g} s" for seconds in given.seconds) + " |")
             print("| --- " * (len(columns) + 1) + "|")

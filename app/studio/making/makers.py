@@ -22,7 +22,7 @@ from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.storage.config_files import load_settings
 from intempo.tasks.storage.outputs import PieceOutputs
 
-_RATE, _PREVIEW_SECONDS = 44_100, 30
+_RATE, PREVIEW_SECONDS = 44_100, 30
 
 
 def run_model(desk: Desk, asked: dict[str, Any], runner: Runner, stem: Path, parent: Path | None) -> Path:
@@ -56,7 +56,7 @@ def sketch_again(plan: Plan, runner: Runner, stem: Path, parent: Path | None) ->
 def preview(plan: Plan, seed: int, span: Span | None = None) -> bytes:
     """Return a sketch of the start of a plan, or of a range of it. It is kept short so that it is ready at once."""
     start, end = span or (0.0, plan.duration)
-    return _played(excerpt(plan, Span(start, min(end, start + _PREVIEW_SECONDS))), seed)
+    return _played(excerpt(plan, Span(start, min(end, start + PREVIEW_SECONDS))), seed)
 
 
 def _played(plan: Plan, seed: int) -> bytes:

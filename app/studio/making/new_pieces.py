@@ -8,7 +8,7 @@ from typing import Any
 from intempo.app.studio.making.bars import bars_of
 from intempo.app.studio.making.desk import Desk
 from intempo.app.studio.making.library import Piece
-from intempo.app.studio.making.makers import preview, run_model, run_sketch
+from intempo.app.studio.making.makers import PREVIEW_SECONDS, preview, run_model, run_sketch
 from intempo.app.studio.making.naming import title_of
 from intempo.app.studio.making.times import clock, read_length
 from intempo.app.studio.making.work import Work
@@ -71,22 +71,24 @@ def order_new(desk: Desk, fields: Fields) -> Work:
     name = title_of(fields["prompt"] or fields["chords"]) + " (sketch)" * (action == "sketch")
     piece = Piece(name=name, action=action, prompt=fields["prompt"], seed=seed, form=form)
     same = desk.medium, action, form
-    if action == "sketch":
-        # A sketch plays the plan that the form shows, in which the chosen model's predictors have a say.
-        model = fields["model"] if desk.medium == "audio" and fields["model"] in desk.models else None
-        write = partial(run_sketch, desk.medium, request | {"seed": seed, "model": model})
-        return Work(name, "sketch", same, partial(desk.make, piece, write))
-
-    piece.model = model = desk.chosen_model(fields["model"])
+    # A sketch plays the plan that the form shows, in which the chosen model's predictors have a say.
+    model = desk.chosen_model(fields["model"]) if desk.models or action == "new" else None
     asked = request | {"seed": seed, "model": model}
+
+    def sketch() -> bytes:
+        return preview(_plan(request, _predictors(desk, model) if model else None), seed)
+
+    if action == "sketch":
+        is_audio = desk.medium == "audio"
+        write = partial(run_sketch, desk.medium, asked | {"model": model if is_audio else None})
+        is_slow = is_audio and plan.duration > PREVIEW_SECONDS
+        return Work(name, "sketch", same, partial(desk.make, piece, write), sketch if is_slow else None)
+
+    piece.model = model
     if desk.medium == "audio":
         asked |= further_words(form)
     else:
         piece.sections = [(section.start, section.end, section.name) for section in plan.sections]
-
-    def sketch() -> bytes:
-        return preview(_plan(request, _predictors(desk, model)), seed)
-
     return Work(name, "model", same, partial(desk.make, piece, partial(run_model, desk, asked)), sketch)
 
 
