@@ -255,6 +255,22 @@ def test_two_pieces_play_side_by_side_from_the_same_place(studio, user, page, ou
     assert user.player("#beside", "played.start(audio.played.length - 1)") >= 2
 
 
+def test_a_loop_and_a_chosen_range_play_round(studio, user, page):
+    user.new.get_by_label("Loop").check()
+    user.make("Funk, 240 BPM in 4/4", "Funk, 240 BPM in 4/4 (sketch)", "Sketch", Length="4 bars")
+    assert (user.seconds(), user.player("#piece", "loop")) == (4, True)
+    user.fill(user.change, From="bar 2", To="bar 2")
+    expect(user.piece.locator(".chosen")).to_be_visible()
+    user.piece.locator("audio").evaluate(
+        """audio => {
+            window.seeks = [];
+            audio.addEventListener("seeking", () => seeks.push(audio.currentTime));
+        }"""
+    )
+    wait_for(lambda: page.evaluate("seeks.length") >= 2)
+    assert page.evaluate("seeks[1]") == pytest.approx(1, abs=0.05)
+
+
 def test_requested_against_heard_is_judged_bar_by_bar(studio, user, page, out, pop):
     record = put_in(out, pop, "Right")
     labels = dict(zip(["C", "G", "Am", "F"], ["C", "Am", "G", "Fmaj7"], strict=True))
@@ -308,7 +324,9 @@ def test_a_range_snaps_to_bars_and_a_chord_is_edited_where_it_stands(studio, use
     user.edit_chord(3, "Dm")
     expect(end).to_have_value("bar 4")
     user.fill(user.change, From="bar 4")
-    user.press("Repaint")
+    with page.expect_response("**/sketch") as sketch:
+        user.press("Repaint")
+    assert sketch.value.ok
     user.opens("Pop, repainted")
     expect(user.chords()).to_have_text(["C", "E7", "Am", "Dm"])
     assert np.array_equal(soundfile.read(user.download(tmp_path))[0][: 6 * rate], sketched[: 6 * rate])
@@ -378,7 +396,9 @@ def test_long_work_shows_progress_plays_a_sketch_and_is_cancelled(studio, user, 
     expect(page.locator("#works li", has_text="Next flute")).to_contain_text("Waiting its turn")
     user.press("Cancel", held)
     expect(held).to_have_count(0)
+    user.fill(user.change, From="0:01")  # a result does not take the place of a piece that is being changed
     go_on.set()
+    page.locator("#tray").get_by_role("link", name="Next flute").click()
     user.opens("Next flute")
     assert sorted(path.stem for path in out.glob("*.wav")) == ["Next flute", "Quick guitar (sketch)"]
     assert len(steps) == 3 + json.loads((out / "Next flute.wav.json").read_text())["steps"]

@@ -122,9 +122,9 @@ export class Timeline {
     const ticks = this.picture.ticks.map(([label, height]) => html("span", { style: `top: ${100 * height}%` }, label));
     fill(this.gutter, rows.above.map(title), html("div", { class: "scale" }, ticks), rows.below.map(title));
     fill(this.legend, this.picture.legend);
-    this.drawOverview();
     this.showRange(this.range);
     this.playhead.style.left = `${this.audio.currentTime * this.scale}px`;
+    this.drawOverview(); // last, as it measures how far the track scrolls
   }
 
   bar(bar) {
