@@ -55,7 +55,7 @@ WAYS: dict[str, Way] = {
     "apart": apart,
     "shared": render_variants,
     "pyrubberband": with_the_program,
-    "signalsmith": partial(render_variants, stretcher=partial(signalsmith, 0.09, 2.5)),
+    "signalsmith": partial(render_variants, stretcher=partial(signalsmith, 0.08, 3)),
     "signalsmith-preset": partial(render_variants, stretcher=partial(signalsmith, 0.12, 4)),
 }
 

@@ -103,7 +103,7 @@ def _as_sources(path: Path, rows: list[int], cells: dict[str, list[str]], unused
 
     @cache
     def labels(*texts: str) -> OwnerLabels:
-        stated = {name: values[name].get(text) for name, text in zip(READERS, texts, strict=True)}
+        stated: dict[str, Any] = {name: values[name].get(text) for name, text in zip(READERS, texts, strict=True)}
         progression = stated.pop("chords") or ()
         return OwnerLabels(Features(**stated), progression)
 
@@ -126,8 +126,9 @@ def _as_sources(path: Path, rows: list[int], cells: dict[str, list[str]], unused
         map(values["split"].get, given["split"]),
         strict=True,
     )
-    # The file stands for the signature until the audio is decoded.
-    return (Source(*each, signature=file) for each, file in zip(fields, files, strict=True))
+    for name, row, file, caption, span, is_eval, stated, credit, group, split in fields:
+        # The file stands for the signature until the audio is decoded.
+        yield Source(name, row, file, caption, span, is_eval, stated, credit, group, split, signature=file)
 
 
 def _with_mode(key: str, mode: str) -> str:
