@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from playwright.sync_api import expect
 
-from intempo.app import api
+from intempo.app import api, midi_api
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.samples import Audio
@@ -19,6 +19,7 @@ from intempo.tasks.reports.axes import number_ticks
 from intempo.tasks.reports.pictures import loss_curves, spectrogram
 from intempo.tasks.reports.rendering import ENVIRONMENT
 from intempo.tasks.scores.reading import read_midi
+from tests.browsing import downloaded
 from tests.helpers import tone, write_table
 from tests.studio_here import PHONE, check_looks
 
@@ -85,6 +86,14 @@ def test_the_evaluation_report_with_sound_metrics(alone, corpus, tmp_path):
         line = page.locator("tr", has=page.get_by_text(re.compile(f"^{re.escape(metric)}")))
         expect(line.locator("td").nth(1)).to_have_text(re.compile(r"^[\d.e+-]+ \(.* to "))
     assert page.locator(".plot").count() == page.locator("audio").count() == 4
+
+
+def test_the_midi_report(alone, midi_model, midi_dataset, tmp_path):
+    midi_api.evaluate(midi_model, midi_dataset, out=tmp_path / "out", prompts=1, workers=1)
+    page = alone(tmp_path / "out/report.html")
+    assert page.locator(".plot").count() == page.locator("audio").count() == 1
+    (written,) = (tmp_path / "out/midi").iterdir()
+    assert downloaded(page, "MIDI", tmp_path / "copy.mid").read_bytes() == written.read_bytes()
 
 
 @pytest.mark.parametrize(("seconds", "count"), [(2, 3), (10, 14), (30, 45), (600, 120)])

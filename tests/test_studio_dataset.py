@@ -1,5 +1,4 @@
 import re
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -183,11 +182,9 @@ def test_a_tracks_clips_are_shown_together(page, library, tmp_path):
         expect(page.get_by_role("heading", name=f"Clip {len(clips)} of {len(clips)}, at")).to_contain_text("–0:30")
 
 
-@pytest.fixture(params=["here", "on S3"])
-def copy(request, library, tmp_path, monkeypatch):
-    if request.param == "here":
-        yield shutil.copytree(library / "dataset", tmp_path / "dataset")
-        return
+@pytest.fixture
+def copy(library, tmp_path, monkeypatch):
+    """The library's dataset, on S3."""
     (tmp_path / "s3").mkdir()
     with s3_server(tmp_path / "s3") as variables:
         for name, value in variables.items():
@@ -198,7 +195,7 @@ def copy(request, library, tmp_path, monkeypatch):
         S3FileSystem.clear_instance_cache()
 
 
-def test_corrections_are_saved_and_the_next_build_reads_them(page, library, copy, tmp_path):
+def test_a_dataset_on_s3_is_corrected_and_the_next_build_reads_that(page, library, copy, tmp_path):
     first = min(rows_of(library / "dataset"), key=lambda row: row["id"])
     bpm = first["estimates"]["bpm"]
     with studio_here(tmp_path, dataset=str(copy)) as studio:

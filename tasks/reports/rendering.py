@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from intempo.tasks.reports.axes import chord_names, clock, time_ticks
 from intempo.tasks.reports.pictures import frequency_ticks, piano_roll
+from intempo.tasks.reports.players import midi_as_mp3
 
 ENVIRONMENT = Environment(
     loader=PackageLoader("intempo.tasks.reports"),
@@ -18,7 +19,7 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-ENVIRONMENT.filters |= {each.__name__: each for each in (chord_names, clock, piano_roll, time_ticks)}
+ENVIRONMENT.filters |= {each.__name__: each for each in (chord_names, clock, midi_as_mp3, piano_roll, time_ticks)}
 ENVIRONMENT.globals["frequency_ticks"] = frequency_ticks()
 ENVIRONMENT.filters["code"] = lambda text: "`" + re.sub(r"[`|\s]", " ", text) + "`"  # so that it stays text
 ENVIRONMENT.filters["shell_word"] = shlex.quote
