@@ -188,6 +188,12 @@ def test_a_bad_clip_stops_the_start_and_is_never_named_to_a_listener(page, syste
     assert "zebra" in capsys.readouterr().out
 
 
+def test_an_empty_clip_is_called_empty(tmp_path):
+    (tmp_path / "a.flac").touch()
+    with pytest.raises(InputError, match=r"a\.flac is empty"):
+        ListeningTest({"a": [Take("a", "Music", tmp_path / "a.flac")]}, 1, tmp_path / "ratings.jsonl")
+
+
 def test_an_expert_resumes_by_name_alone(page, systems):
     with studio_here("out", **systems) as address:
         start(page, address, "Zoë Li", "expert")

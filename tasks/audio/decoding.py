@@ -124,7 +124,9 @@ def _opened(path: Path, offset: int = 0) -> Iterator[InputContainer]:
 def _blocks(path: Path, span: Span | None, on_damage: OnDamage | None) -> Iterator[tuple[Samples, int]]:
     """Yield blocks of channels by samples, cut to the span, each with its rate."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if not (size := path.stat().st_size):  # PyAV would print a traceback as it seeks before the start
+            raise UnusableAudioError("unreadable", f"{path.name} is empty")
+        if size > MAX_BYTES:
             raise UnusableAudioError("too_large", f"{path.name} is over {MAX_BYTES >> 30} GB")
         if path.suffix.lower() in MIDI_SUFFIXES:
             yield from _rendered_blocks(path, span)
