@@ -24,7 +24,7 @@ from intempo.data_contracts.samples import Audio, Samples, resampled
 from intempo.data_contracts.settings.build import BuildSettings
 from intempo.tasks.analysis.extract import analyse, extract_features
 from intempo.tasks.audio.decoding import downmix
-from intempo.tasks.audio.stretching import render_variants
+from intempo.tasks.audio.stretching import render_variants, rubber_band
 from intempo.tasks.verification.relisten import label_scores
 
 Rendered = Iterable[tuple[int, Samples]]
@@ -35,28 +35,20 @@ ONSET_REACH = 60  # ms either side of where the labels put an onset
 
 
 def apart(source: Audio, variants: list[Augmentation], settings: BuildSettings) -> Rendered:
-    return enumerate(samples for variant in variants for _, samples in render_variants(source, [variant], settings))
+    return enumerate(
+        samples for variant in variants for _, samples in render_variants(source, [variant], settings, rubber_band)
+    )
 
 
 def with_the_program(source: Audio, variants: list[Augmentation], settings: BuildSettings) -> Rendered:
     return render_variants(source, variants, settings.model_copy(update={"stretcher": "pyrubberband"}))
 
 
-def signalsmith(block_seconds: float, overlap: float, channels: Samples, rate: int, stretch: float) -> Samples:
-    from python_stretch import Signalsmith
-
-    engine, block = Signalsmith.Stretch(0), round(block_seconds * rate)
-    engine.configure(len(channels), block, round(block / overlap))
-    engine.timeFactor = 1 / stretch
-    return engine.process(channels.copy())
-
-
 WAYS: dict[str, Way] = {
     "apart": apart,
-    "shared": render_variants,
+    "shared": partial(render_variants, stretcher=rubber_band),
     "pyrubberband": with_the_program,
-    "signalsmith": partial(render_variants, stretcher=partial(signalsmith, 0.08, 3)),
-    "signalsmith-preset": partial(render_variants, stretcher=partial(signalsmith, 0.12, 4)),
+    "signalsmith": render_variants,
 }
 
 

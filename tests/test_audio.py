@@ -26,7 +26,11 @@ from intempo.tasks.audio.stretching import render_variants, rubber_band
 from tests.helpers import tone
 
 needs_rubberband = pytest.mark.skipif(not shutil.which("rubberband"), reason="needs the rubberband program")
-STRETCHERS = [BuildSettings(), pytest.param(BuildSettings(stretcher="pyrubberband"), marks=needs_rubberband)]
+STRETCHERS = [
+    BuildSettings(),
+    BuildSettings(recipe="paper"),
+    pytest.param(BuildSettings(stretcher="pyrubberband"), marks=needs_rubberband),
+]
 
 
 def transcode(audio, path, codec, rate, layout="mono"):

@@ -12,6 +12,7 @@ from intempo.data_contracts.settings.build import BuildSettings
 
 Stretcher = Callable[[Samples, int, float], Samples]  # of channels, their rate, and what multiplies their length
 
+_BLOCK_SECONDS, _OVERLAP = 0.08, 3  # longer blocks blur attacks, and shorter ones blur chords
 _CHUNK = 1024
 _DITHER = np.random.default_rng(0).normal(0, 3e-6, 1 << 14).astype(np.float32)  # under 16-bit rounding
 
@@ -19,6 +20,15 @@ _DITHER = np.random.default_rng(0).normal(0, 3e-6, 1 << 14).astype(np.float32)  
 def check_stretcher(settings: BuildSettings) -> None:
     if settings.stretcher == "pyrubberband" and not shutil.which("rubberband"):
         raise InputError("stretcher 'pyrubberband' needs the rubberband program (Debian: rubberband-cli)")
+
+
+def signalsmith(channels: Samples, rate: int, stretch: float) -> Samples:
+    from python_stretch import Signalsmith
+
+    stretcher, block = Signalsmith.Stretch(0), round(_BLOCK_SECONDS * rate)  # the seed of its random phases
+    stretcher.configure(len(channels), block, round(block / _OVERLAP))
+    stretcher.timeFactor = 1 / stretch
+    return np.asarray(stretcher.process(channels.copy()))  # it reads memory as if contiguous, and must be able to write
 
 
 def rubber_band(channels: Samples, rate: int, stretch: float) -> Samples:
@@ -40,13 +50,13 @@ def rubber_band(channels: Samples, rate: int, stretch: float) -> Samples:
 
 
 def render_variants(
-    source: Audio, variants: Sequence[Augmentation], settings: BuildSettings, stretcher: Stretcher = rubber_band
+    source: Audio, variants: Sequence[Augmentation], settings: BuildSettings, stretcher: Stretcher | None = None
 ) -> Iterator[tuple[int, Samples]]:
     """Yield each variant's index and audio, for a mono or stereo source. Variants of one stretch share it.
 
     The audio is at the dataset's rate, below full scale, and of exactly the length that its labels assume.
     """
-    rate = settings.sample_rate
+    rate, stretcher = settings.sample_rate, stretcher or (rubber_band if settings.recipe == "paper" else signalsmith)
     plain = source.at_rate(rate)
     for stretch in dict.fromkeys(variant.stretch for variant in variants):
         indices = [index for index, variant in enumerate(variants) if variant.stretch == stretch]

@@ -20,7 +20,7 @@ from intempo.tasks.storage.dealing import hash_buckets
 
 # Raise when the same inputs would give other labels, other audio or tags, or other captions.
 _LABELS_REVISION = 1
-_AUDIO_REVISION = 3
+_AUDIO_REVISION = 4
 _TEXT_REVISION = 2
 
 SHARD_CLIPS = 64

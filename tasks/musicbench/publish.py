@@ -14,7 +14,18 @@ from intempo.tasks.reports.rendering import render
 from intempo.tasks.storage.shard_store import CARD_NAME, REPORT_NAME, ShardStore
 from intempo.tasks.storage.shards import StoredFile, summed
 
-_LIBRARIES = ("intempo", "av", "essentia", "numpy", "pyarrow", "pylibrb", "soundfile", "soxr", "vamphost")
+_LIBRARIES = (
+    "intempo",
+    "av",
+    "essentia",
+    "numpy",
+    "pyarrow",
+    "pylibrb",
+    "python-stretch",
+    "soundfile",
+    "soxr",
+    "vamphost",
+)
 
 
 @dataclass(frozen=True)
