@@ -13,6 +13,7 @@ from intempo.model.midi.composer import Composer
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
+from intempo.tasks.analysis.extract import true_rhythm
 from intempo.tasks.analysis.midi import midi_features
 from intempo.tasks.midi.drafts import Draft
 from intempo.tasks.scores.beat_finding import on_its_beat
@@ -85,8 +86,9 @@ def test_sequenced_files_keep_their_own_grid(shared):
 
 def test_real_shifted_files_get_their_labelled_beats(shared):
     for path in sorted((shared / "data/midi/pop909").glob("*.mid"))[::6]:
-        beats = [beat.time for beat in midi_features(read_midi(path).score, 60).beats]
-        assert np.median(misses(beats, np.loadtxt(path.with_suffix(".beats"))[:, 0])) < 0.02
+        for features in (midi_features(read_midi(path).score, 60), true_rhythm(path, 0, 60)):
+            beats = [beat.time for beat in features.beats]
+            assert np.median(misses(beats, np.loadtxt(path.with_suffix(".beats"))[:, 0])) < 0.02
 
 
 @pytest.mark.parametrize("seconds_of", [lambda beat: 0.69 + beat / 2, with_rubato])

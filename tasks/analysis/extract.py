@@ -42,13 +42,14 @@ def analyze_file(path: Path, recipe: Recipe) -> dict[str, Any]:
 
 
 def true_rhythm(path: Path, start: float, seconds: float) -> Features | None:
-    """Return the beats, tempo and metre that a MIDI file writes down, or None for audio."""
+    """Return the beats, tempo and metre that a MIDI file plays to, or None for audio."""
     if path.suffix.lower() not in MIDI_SUFFIXES:
         return None
     from intempo.tasks.analysis.midi import written_rhythm
+    from intempo.tasks.scores.beat_finding import on_its_beat
     from intempo.tasks.scores.reading import read_midi
 
-    return written_rhythm(read_midi(path).score, start + seconds, start)
+    return written_rhythm(on_its_beat(read_midi(path).score), start + seconds, start)
 
 
 def extract_features(audio: Audio, recipe: Recipe) -> Features:

@@ -19,7 +19,7 @@ from intempo.tasks.runtime.runner import batches
 from intempo.tasks.storage.dealing import hash_buckets
 
 # Raise when the same inputs would give other labels, other audio or tags, or other captions.
-_LABELS_REVISION = 1
+_LABELS_REVISION = 2
 _AUDIO_REVISION = 4
 _TEXT_REVISION = 2
 
