@@ -138,6 +138,7 @@ def demo(out: Location | None = None, **options: Any) -> DemoSummary:
 
 def studio(dataset: Location | None = None, model: Location | Iterable[Location] | None = None, **options: Any) -> None:
     """Browse a dataset, make music and MIDI, and run listening tests, in the browser."""
+    from intempo.app.studio.blind import blind_of
     from intempo.app.studio.listen import listening_test_of
     from intempo.app.studio.server import run_studio
     from intempo.app.studio.workspace import Workspace, with_usual_places
@@ -152,6 +153,8 @@ def studio(dataset: Location | None = None, model: Location | Iterable[Location]
     workspace = Workspace(given)
     if given.compare or values.get("evaluation"):
         listening_test_of(workspace)  # a bad clip is found now, and not by a listener
+        if not any(values[name] for name in ("dataset", "model", "midi_model")):  # it was started for listeners
+            blind_of(workspace).lower()
     run_studio(workspace, given.port)
 
 

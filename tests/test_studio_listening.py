@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import shutil
 import tarfile
@@ -13,6 +14,7 @@ from playwright.sync_api import expect
 from scipy import stats
 
 from intempo.app import api
+from intempo.app.studio.blind import blind_of
 from intempo.data_contracts.errors import InputError
 from intempo.tasks.evaluation.cases import Take
 from intempo.tasks.evaluation.listening import TESTS, Listener, ListeningTest
@@ -109,10 +111,10 @@ def test_nothing_that_a_listener_can_reach_names_a_system(page, systems, dataset
             rate(page, 5)
             press(page, "Next")
         expect(page.get_by_text("That was the last clip")).to_be_visible()
-        assert page.request.get(address).ok
+        assert page.request.get(address).status == 403  # the next listener may be waiting
         page.get_by_role("link", name="Next listener").click()
         page.get_by_role("link", name="the results").click()
-        page.get_by_label("Key").fill("under-way")
+        page.get_by_label("Key").fill("a guess")
         press(page, "Show the results")
         expect(page.get_by_role("alert")).to_contain_text("that is not the key")
         assert not NAMES.search(" ".join([*sent, page.content()]))
@@ -122,6 +124,42 @@ def test_nothing_that_a_listener_can_reach_names_a_system(page, systems, dataset
         assert not NAMES.search(str(one + other))
         levels = [soundfile.read(io.BytesIO(each))[0].std() for each in (one, other)]
         assert levels[0] == pytest.approx(levels[1], rel=0.01)
+
+
+def test_a_test_closes_the_studio_to_every_browser_until_its_key_opens_it(browser, page, systems, capsys):
+    with studio_here("out", **systems, model=["zebra"]) as address, browser.new_page() as other:
+        show_results(other, address, capsys)
+        page.goto(f"{address}/make")
+        assert "zebra" in page.content()
+        start(page, address)
+        page.go_back()
+        page.go_back()
+        assert page.url == f"{address}/listen"
+        other.get_by_role("link", name="Make music").click()
+        expect(other.get_by_label("Your name")).to_be_visible()
+        other.request.post(f"{address}/listen/end")
+        for path in ("/", "/make", "/make/pieces", "/midi/work", "/listen/results"):
+            assert not NAMES.search(other.request.get(address + path).text())
+            assert httpx.get(address + path, trust_env=False).status_code == 403 or path == "/listen/results"
+        start(page, address)
+        rate(page, 5, ["REL"])
+    with studio_here("out", **systems) as address:
+        assert page.request.get(f"{address}/make").status == 403
+        show_results(page, address, capsys)
+        assert page.request.get(f"{address}/make").status == 403
+        press(page, "Open the other views")
+        assert httpx.get(f"{address}/make", trust_env=False).is_success
+    os.utime("out/ratings.jsonl", (0, 0))
+    with studio_here("out", **systems) as address:
+        assert page.request.get(f"{address}/make").ok
+
+
+@pytest.mark.parametrize(("more", "is_closed"), [({}, True), ({"model": "zebra"}, False)])
+def test_a_studio_with_only_a_test_is_closed_from_the_start(systems, monkeypatch, more, is_closed):
+    started = []
+    monkeypatch.setattr("intempo.app.studio.server.run_studio", lambda workspace, _: started.append(workspace))
+    api.studio(**systems, **more)
+    assert blind_of(started[0]).is_down == is_closed
 
 
 def test_back_does_not_bring_the_results_to_a_listener(page, systems, capsys):

@@ -28,12 +28,13 @@ class View:
     address: str
     routes: APIRouter
     warm_up: Callable[[Workspace], object] = lambda _: None  # runs in the background at the start
-    # Says whether an address, of any view, is kept from the sender of a request. It is then refused, and has no link.
-    hides: Callable[[Request, str], bool] = lambda _, __: False
+    # Says whether an address, of any view, is closed for now. It then has no link, and leads to this view.
+    hides: Callable[[Workspace, str], bool] = lambda _, __: False
 
 
-def is_hidden(request: Request, address: str) -> bool:
-    return any(view.hides(request, address) for view in request.app.state.views)
+def hidden_by(request: Request, address: str) -> View | None:
+    state = request.app.state
+    return next((view for view in state.views if view.hides(state.workspace, address)), None)
 
 
 class Fields(dict[str, str]):
@@ -84,7 +85,7 @@ class Page:
 
     def __init__(self, view: str, workspace: Workspace, fields: Fields) -> None:
         self._view = view
-        views = [each for each in fields.request.app.state.views if not is_hidden(fields.request, each.address)]
+        views = [each for each in fields.request.app.state.views if not hidden_by(fields.request, each.address)]
         self.values: dict[str, Any] = {"workspace": workspace, "fields": fields, "views": views, "error": None}
 
     @contextmanager
@@ -96,4 +97,5 @@ class Page:
 
     def response(self) -> HTMLResponse:
         html = _ENVIRONMENT.get_template(f"{self._view}.html").render(**self.values)
-        return HTMLResponse(html, 400 if self.values["error"] else 200)
+        # Back must ask again, as a listening test may have closed the page since.
+        return HTMLResponse(html, 400 if self.values["error"] else 200, {"Cache-Control": "no-store"})

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from intempo.app.ports import HOST, listen_on
 from intempo.app.studio import browse, listen
 from intempo.app.studio.making.desk import work_queue
 from intempo.app.studio.making.routes import AUDIO_VIEW, MIDI_VIEW
-from intempo.app.studio.pages import View, is_hidden
+from intempo.app.studio.pages import View, hidden_by
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import IntempoError
 
@@ -43,7 +43,9 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
     own = f"http://{request.headers.get('host')}"
     if request.url.hostname not in (HOST, "localhost") or request.headers.get("origin", own) != own:
         return PlainTextResponse("The studio answers only its own page.", 403)
-    if not request.url.path.startswith("/static/") and is_hidden(request, request.url.path):
+    if not request.url.path.startswith("/static/") and (view := hidden_by(request, request.url.path)):
+        if request.headers.get("sec-fetch-mode") == "navigate":
+            return RedirectResponse(view.address, 303)
         return PlainTextResponse("This page is closed during a listening test.", 403)
     if int(request.headers.get("content-length", 0)) > _MOST_UPLOAD_BYTES:
         return PlainTextResponse(f"That file is over {_MOST_UPLOAD_BYTES >> 30} GB; choose a smaller one.", 413)

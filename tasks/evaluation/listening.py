@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ QUESTIONS = {
 TESTS = {"general": [name for name in QUESTIONS if name not in ("MCM", "MTM")], "expert": list(QUESTIONS)}
 SCALE = range(1, 8)
 _LONGEST_NAME = 60
+_LONGEST_BREAK_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ class ListeningTest:
     def unfinished(self, listener: Listener) -> list[BlindClip]:
         answers, wanted = self.answers(), len(TESTS[listener.test])
         return [clip for clip in self.order(listener) if len(answers[listener, clip]) < wanted]
+
+    def was_interrupted(self) -> bool:
+        """Return whether an answer was given within the hour, and someone has clips left to rate."""
+        is_recent = self.ratings.exists() and time.time() - self.ratings.stat().st_mtime < _LONGEST_BREAK_SECONDS
+        return is_recent and any(map(self.unfinished, {listener for listener, _ in self.answers()}))
 
     def save(self, listener: Listener, ticket: str, question: str, rating: int) -> None:
         if not (clip := next((each for each in self.clips if listener.ticket(each) == ticket), None)):

@@ -104,5 +104,4 @@ document.addEventListener("submit", (event) => {
 });
 document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
 window.addEventListener("popstate", () => show(location.href, { remembers: false }));
-window.addEventListener("pageshow", ({ persisted }) => persisted && show(location.href, { remembers: false }));
 setUp();

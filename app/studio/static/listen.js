@@ -1,8 +1,5 @@
 import { all, ask } from "./page.js";
 
-// A page that Back takes from memory may show old answers, or results that have been locked since.
-window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
-
 const ratings = document.querySelector("#ratings");
 if (ratings) {
   const next = ratings.querySelector("button");

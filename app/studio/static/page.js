@@ -13,3 +13,6 @@ export async function ask(address, options) {
   say(!response ? "The studio has stopped; start it again." : response.ok ? "" : await response.text());
   return response?.ok ? response : null;
 }
+
+// A page that Back takes from memory may be out of date, or closed since by a listening test.
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
