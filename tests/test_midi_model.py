@@ -18,6 +18,7 @@ from intempo.model.midi.clusters import find_clusters, nearest
 from intempo.model.midi.sampling import _Window
 from intempo.model.midi.stored import load_midi_model
 from intempo.model.midi.texts import load_embedder, make_embedder
+from intempo.model.midi.training import piece_losses, unseen_percent
 from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.midi.judging import is_playing
 from intempo.tasks.scores.accents import heard_tempo
@@ -57,9 +58,24 @@ def test_training_learns_and_the_evaluation_scores_text_and_prompts(midi_model, 
     own = results["perplexity"]["by_text"]["own text"]
     assert own["event"] == pytest.approx(own["onset"] * own["duration"] * own["note"])
     assert own != results["perplexity"]["by_text"]["no text"]
+    assert f"never showed {results['perplexity']['unseen_percent']['note']:.1f}%" in results["summary"]
     assert results["control"]["only_those"] == results["control"]["all_playing"] == 100
     assert results["systems"]["steering off"]["only_those"]["value"] < 100
     assert "steering off" in (tmp_path / "report.html").read_text()
+
+
+def test_unseen_notes_are_counted_and_texts_in_one_cluster_share_a_pass(midi_model):
+    network, passes = load_midi_model(midi_model).network, []
+    duration, seen = (int(network.candidates(slot, only_seen=True)[0]) for slot in (1, 2))
+    unseen = int(torch.where(~network.seen)[0][-2])
+    triples = [token for note in (seen, seen, seen, unseen) for token in (0, duration, note)]
+    batch = torch.tensor([[tokens.AUTOREGRESS, *triples]])
+    assert unseen_percent(network, [batch]) == {"duration": 0, "note": 25}
+    texts = torch.stack([network.centres[0], network.centres[1], 1.01 * network.centres[0]])
+    alone = np.concatenate([piece_losses(network, [batch], text[None]) for text in texts])
+    network.register_forward_hook(lambda *_: passes.append(1))
+    assert np.array_equal(piece_losses(network, [batch], texts), alone)
+    assert len(passes) == 2
 
 
 def test_a_full_disk_leaves_the_last_model(midi_model, midi_dataset, midi_settings, tmp_path):

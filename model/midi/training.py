@@ -127,22 +127,43 @@ def _add_cluster_tokens(network: MidiNetwork, clusters: int) -> None:
     table[tokens.VOCABULARY :] = table[tokens.AUTOREGRESS : tokens.VOCABULARY].repeat(clusters, 1)
 
 
-@torch.no_grad()
-def piece_losses(model: MidiModel, windows: Windows, texts: dict[int, Tensor]) -> np.ndarray:
-    """Return the summed losses and the counts of times, durations and notes in each test piece, as (pieces, 2, 3)."""
-    context, device = model.config.context_events, model.network.seen.device
-    totals, dtype = {piece: np.zeros((2, 3)) for piece in texts}, fast_dtype(device)
-    excerpts: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)  # by piece and length, so none is padded
+def held_out_batches(windows: Windows, pieces: Iterable[int], context: int) -> dict[int, list[Tensor]]:
+    """Cut each of these test pieces into batches of excerpts. A batch's are of one length, so none is padded."""
+    excerpts: dict[int, dict[int, list[np.ndarray]]] = {piece: defaultdict(list) for piece in pieces}
     for shard, row in windows.rows("test", only_whole=True).tolist():
         record = windows.records(shard)[row]
-        if (piece := int(record["piece"])) in texts:
+        if (piece := int(record["piece"])) in excerpts:
             for first in range(0, length := _length(record), context):
-                excerpts[piece, (count := min(context, length - first))].append(_excerpt(record, first, count))
+                excerpts[piece][count := min(context, length - first)].append(_excerpt(record, first, count))
+    return {
+        piece: [batch for alike in each.values() for batch in torch.tensor(np.stack(alike)).split(_WINDOWS_IN_A_BATCH)]
+        for piece, each in excerpts.items()
+    }
+
+
+@torch.inference_mode()
+def piece_losses(network: MidiNetwork, batches: list[Tensor], texts: Tensor) -> np.ndarray:
+    """Return a piece's summed losses and counts of times, durations and notes under each text, as (texts, 2, 3)."""
+    dtype, texts = fast_dtype(device := network.seen.device), texts.to(device)
+    totals = np.zeros((len(texts), 2, 3))
     with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-        for (piece, _), alike in excerpts.items():
-            for batch in torch.from_numpy(np.stack(alike)).to(device).split(_WINDOWS_IN_A_BATCH):
-                totals[piece] += model.network(batch, texts[piece].expand(len(batch), -1).to(device)).cpu().numpy()
-    return np.stack(list(totals.values()))
+        # Texts that the network cannot tell apart, such as two in one cluster, share a pass.
+        openings = network.opening(torch.full((len(texts),), tokens.AUTOREGRESS, device=device), texts)
+        for number, text in enumerate(texts):
+            twin = next((each for each in range(number) if openings[each].equal(openings[number])), None)
+            if twin is not None:
+                totals[number] = totals[twin]
+                continue
+            for batch in batches:
+                totals[number] += network(batch.to(device), text.expand(len(batch), -1)).cpu().numpy()
+    return totals
+
+
+def unseen_percent(network: MidiNetwork, batches: Iterable[Tensor]) -> dict[str, float]:
+    """Return the percentage of these excerpts' durations, and of their notes, that training never showed."""
+    triples = torch.cat([torch.empty(0, 3, dtype=torch.long), *(batch[:, 1:].reshape(-1, 3) for batch in batches)])
+    _, durations, notes = (100 * (~network.seen.cpu()[triples]).sum(dim=0) / max(len(triples), 1)).tolist()
+    return {"duration": durations, "note": notes}
 
 
 def perplexities(losses: np.ndarray) -> dict[str, float]:

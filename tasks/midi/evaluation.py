@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from intempo.data_contracts.seeding import digest, rng_for
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.midi.stored import MidiModel
-from intempo.model.midi.training import perplexities, piece_losses
+from intempo.model.midi.training import held_out_batches, perplexities, piece_losses, unseen_percent
 from intempo.model.midi.windows import Windows
 from intempo.model.planning.options import FASTEST_BPM, SLOWEST_BPM, Options
 from intempo.tasks.evaluation.control import Scores, control_scores
@@ -62,12 +63,16 @@ def text_perplexities(model: MidiModel, windows: Windows, left_out: Collection[s
     numbers = sorted(numbers, key=lambda number: digest(windows.pieces[number]["id"]))[:_MOST_PIECES]
     texts = model.embed([windows.pieces[number]["text"] for number in numbers])
     variants = {"own text": texts, "shuffled text": texts.roll(1, dims=0), "no text": torch.zeros_like(texts)}
-    losses = {
-        name: piece_losses(model, windows, dict(zip(numbers, each, strict=True))) for name, each in variants.items()
-    }
+    batches = held_out_batches(windows, numbers, model.config.context_events).values()
+    by_piece = map(partial(piece_losses, model.network), batches, torch.stack([*variants.values()], dim=1))
+    losses = dict(zip(variants, np.stack([*by_piece], axis=1), strict=True))
     gains = (losses["shuffled text"] - losses["own text"])[:, 0].sum(axis=1)
     gain = mean_estimate(gains.tolist(), "nats a piece")
-    return {"by_text": {name: perplexities(each) for name, each in losses.items()}, "gain_over_shuffled": vars(gain)}
+    return {
+        "by_text": {name: perplexities(each) for name, each in losses.items()},
+        "gain_over_shuffled": vars(gain),
+        "unseen_percent": unseen_percent(model.network, chain(*batches)),
+    }
 
 
 def answer_prompts(model: str, pieces: list[Piece], seed: int) -> list[Answer]:
