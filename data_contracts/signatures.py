@@ -13,6 +13,7 @@ _UNITS = (1, 2, 4, 8, 16, 32)
 class Signature:
     count: int
     unit: int = 4
+    grouping: tuple[int, ...] = ()  # as in 3+2+2/8, where it is written
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -20,11 +21,15 @@ class Signature:
         match = re.fullmatch(r"\(?(\d{1,3}(?:\+\d{1,2})*)\)?(?:/(\d{1,3}))?", "".join(text.split()))
         if not match or int(match[2] or 4) not in _UNITS:
             raise InputError(f"{text!r} is not a time signature; write it like 3/4, 6/8 or 7/8")
-        return cls(sum(map(int, match[1].split("+"))), int(match[2] or 4))
+        groups, unit = tuple(map(int, match[1].split("+"))), int(match[2] or 4)
+        is_implied = len(groups) == 1 or (unit >= 8 and set(groups) == {3})
+        if not is_implied and 0 in groups:
+            raise InputError(f"{text!r} has a group of no beats")
+        return cls(sum(groups), unit, () if is_implied else groups)
 
     @property
     def is_compound(self) -> bool:
-        return self.unit >= 8 and self.count > 3 and self.count % 3 == 0
+        return self.unit >= 8 and self.count > 3 and self.count % 3 == 0 and not self.grouping
 
     @property
     def beats(self) -> int:
@@ -37,4 +42,4 @@ class Signature:
         return 3 if self.is_compound else 2
 
     def __str__(self) -> str:
-        return f"{self.count}/{self.unit}"
+        return f"{'+'.join(map(str, self.grouping)) or self.count}/{self.unit}"

@@ -107,9 +107,11 @@ def test_bars(text, expected):
     {
         ("Bb major", None): ["piano, Bb, 80 BPM", "rock in bb", "6B house", "E-flat clarinet in B flat", "Bb blues"],
         ("A minor", None): ["techno, 128-132 bpm, 8A", "lofi | Am | 85 bpm", "A minor waltz", "minor key ballad in A"],
+        ("E minor", None): ["trap beat 140 Emin", "piano, em"],
         ("D minor", "dorian"): ["D dorian funk at 100 bpm", "dorian groove in D", "Dorian mode on D", "key: d dorian"],
         ("A minor", "harmonic minor"): ["Piano in A harmonic minor", "A harmonic minor piano"],
-        ("G major", None): ["not in C major"],
+        ("G major", None): ["not in C major", "Lofi_85bpm_Gmaj", "Gmaj house"],
+        ("A minor", "minor pentatonic"): ["A minor pentatonic riff"],
         ("G major", "mixolydian"): ["G mixolydian rock"],
         (None, "major"): [
             "not in a minor key, 100 bpm",
@@ -119,7 +121,14 @@ def test_bars(text, expected):
             "major, not minor",
         ],
         (None, "minor"): ["in a minor key", "don't use a major key"],
-        (None, None): ["Bb clarinet solo", "A minor scuffle", "Plan B rock", "A cappella", "room 4B"],
+        (None, None): [
+            "Bb clarinet solo",
+            "A minor scuffle",
+            "Plan B rock",
+            "A cappella",
+            "room 4B",
+            "tense, static, am",
+        ],
     }
 )
 def test_keys_and_modes(text, expected):
@@ -141,13 +150,13 @@ def test_numerals_and_forms_follow_a_key_that_is_given():
     {
         (72, None): [
             "C G/B Am F(add9) at 72",
-            "@72",
+            *("@72", "trap beat 72 Cmin", "dnb 72, 4A", "F#m 72 drill", "Bm G D A 72", "6/8, dotted quarter = 72"),
             "piano, Bb, 72",
             "not 120 bpm, 72 bpm",
             "72 bpm (double-time 144 bpm)",
         ],
         (130, (128, 132)): ["128-132 bpm", "between 128 and 132 BPM", "tempo 128 to 132"],
-        (None, None): ["tuned at 432", "fade out at 30", "80s pop"],
+        (None, None): ["tuned at 432", "fade out at 30", "80s pop", "Symphony No. 94, C minor", "vitamin C 100"],
     }
 )
 def test_tempi(text, expected):
@@ -166,6 +175,7 @@ def test_tempi(text, expected):
             "80 bpm. After 16 bars it jumps to 160 bpm",
         ],
         TempoChange(When(bars=-4), None, 0.8, True): ["80 bpm, rit. in the last 4 bars"],
+        TempoChange(When(bars=8), None, 1.25): ["80 bpm, 25% faster from bar 9"],
     }
 )
 def test_tempo_changes(text, expected):
@@ -176,6 +186,7 @@ def test_tempo_changes(text, expected):
 @cases(
     {
         KeyChange(When(share=0.5), Key.parse("Am")): ["C major to A minor", "modulate from C to Am", "8B → 8A"],
+        KeyChange(When(share=0.75), Key.parse("Cm")): ["C major, ends in C minor"],
         KeyChange(When(seconds=30), Key.parse("D")): ["in C, modulating to D major at 0:30"],
         KeyChange(When(bars=-8), semitones=1): ["in C, key change up a half step for the last 8 bars"],
     }
@@ -190,8 +201,12 @@ def test_key_changes(text, expected):
         ("11/8", 11, 2): ["Rock in 11/8"],
         ("9/4", 9, 2): ["9 beats per bar", "nine beats to the bar", "bars of 9 beats"],
         ("6/8", 2, 3): ["Em C G D 120BPM 6/8", "six-eight time", "in C major 6/8", "6/8, two beats per bar"],
-        ("7/8", 7, 2): ["2+2+3/8"],
-        ("4/4", 4, 2): ["in 4/4, not 3/4", "4/4 rather than 6/8", "a waltz, but not in 3/4"],
+        ("2+2+3/8", 7, 2): ["2+2+3/8", "7/8 time, 2-2-3"],
+        ("3+2+2/8", 7, 2): ["(3+2+2)/8", "7/8 (3+2+2)", "7/8, counted as 3 + 2 + 2", "7/8, that is 3+2+2/8"],
+        ("2+2+2+3/8", 9, 2): ["9/8 grouped 2+2+2+3"],
+        ("9/8", 3, 3): ["3+3+3/8"],
+        ("2/2", 2, 2): ["alla breve march"],
+        ("4/4", 4, 2): ["in 4/4, not 3/4", "4/4 rather than 6/8", "a waltz, but not in 3/4", "4/4, a 3+3+2 clave"],
     }
 )
 def test_signatures(text, expected):
@@ -215,6 +230,7 @@ def test_lengths(text, expected):
 @cases(
     {
         None: ["with no fade out", "don't fade out", "no crescendo, no fade in or fade out", "without a fade-out"],
+        Ramp(False): ["fade in: none, fade out", "fade in not needed, fade out"],
         Ramp(True): ["fade in, but no fade out", "no drums, fades in"],
     }
 )
@@ -232,7 +248,10 @@ def test_negated_fades(text, expected):
         "'H minor'": ["in H minor"],
         "'D dorain'": ["D dorain funk"],
         "'13A'": ["13A techno"],
-        "'4/5'": ["in 4/5"],
+        "'4/5'": ["in 4/5", "time signature 4/5"],
+        "'3+3+2' does not add up": ["7/8 (3+3+2)"],
+        "'Bbb7x'": ["Cm Ab Eb Bbb7x"],
+        "'half note = 60'": ["half note = 60"],
         "'12O bpm'": ["12O bpm"],
         "'10,000 BPM'": ["10,000 BPM"],
         "'100 bpm' and '140 bpm' conflict": ["100 bpm, 140 bpm"],
@@ -275,6 +294,20 @@ VERSE, CHORUS = ("Verse", "C|G|Am|F", 1, None), ("Chorus", "F|G|C|C", 1, None)
             "Structure: verse, chorus, verse, chorus x2\nVerse: C G Am F\nChorus: F G C C",
             "[C]a [G]b [Am]c [F]d\n{soc}\n[F]e [G]f [C]g [C]h\n{eoc}\n[C]i [G]j [Am]k [F]l\n{c: Chorus x2}",
             "VERSE\nC G Am F\nCHORUS\nF G C C\nVERSE\nCHORUS x2",
+            "Verse: C G Am F\nChorus: F G C C\nVerse again\nChorus twice",
+            "Verse: C G Am F\nChorus: F G C C\nVerse quieter\nDouble chorus",
+        ],
+        (VERSE, CHORUS, ("Verse", "C|G|Am|F", 1, 0), ("Chorus", "F|G|C|C", 1, 1)): [
+            "[Verse]\nC G Am F\n[Chorus]\nF G C C\nVerse.\nChorus.",
+            "Verse.\nC G Am F\nChorus.\nF G C C\nVerse, softer\nChorus!",
+            "Verse: C G Am F. Chorus: F G C C. Verse, quieter. Chorus with strings.",
+            "Verse: C G Am F. Chorus: F G C C. Repeat everything.",
+            "Verse: C G Am F\nChorus: F G C C\nPlay the whole song twice",
+            "Verse: C G Am F\nChorus: F G C C\nRepeat",
+        ],
+        (VERSE, ("Chorus", "F|G|C|C", 2, None)): ["Verse: C G Am F. Chorus: F G C C. Play the chorus twice."],
+        (VERSE, CHORUS, ("Guitar solo", "C|G|Am|F", 1, None), ("Ending", "C", 1, None)): [
+            "Verse: C G Am F\nChorus: F G C C\nGuitar solo over the verse chords\nEnd on C."
         ],
         (VERSE, CHORUS, ("Last chorus", "G|A|D|D", 1, 1)): [
             "In C. Verse: C G Am F. Chorus: F G C C. Last chorus: in D"
@@ -283,7 +316,14 @@ VERSE, CHORUS = ("Verse", "C|G|Am|F", 1, None), ("Chorus", "F|G|C|C", 1, None)
             "AABA. A: C G. B: F D7",
             "[A]\n| C | G |\n[B]\n| F | D7 |\nForm: A-A-B-A",
         ],
-        (): ["Guitar with chorus, reverb and a solo", "Instrumental: piano and bass", "A guitar solo over Am F"],
+        (("Verse", "C|G|Am|F", 1, None),): ["[Verse]\nC G Am F\nSolo with reverb"],
+        (): [
+            "Part 2: The Return",
+            "Instrumental.\nCalm piano.",
+            "Guitar with chorus, reverb and a solo",
+            "Instrumental: piano and bass",
+            "A guitar solo over Am F",
+        ],
     }
 )
 def test_songs(text, expected):
@@ -308,6 +348,12 @@ def test_a_section_has_its_own_words_and_what_follows_the_last_is_the_songs():
 def test_what_is_set_aside_is_noted():
     notes = read_request("Capo 2. Fade in and fade out.\nC     G\nHello there").notes
     assert [word in note for word, note in zip(("lyrics", "Capo 2", "volume"), notes, strict=True)] == [True] * 3
+
+
+@pytest.mark.parametrize("text", ["a 4-bar loop", "a loop of 4 bars", "4 bars, looped, 120 bpm"])
+def test_a_loop_of_some_bars(text):
+    request = read_request(text)
+    assert (request.bars, request.is_loop) == (4, True)
 
 
 def test_an_override_rewrites_shorthand():

@@ -16,13 +16,17 @@ from hypothesis import strategies as st
 
 from intempo.app import api
 from intempo.data_contracts.errors import InputError
+from intempo.data_contracts.features import Features
 from intempo.data_contracts.modes import MODES, melody_scale, mode_scale
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.samples import Audio
 from intempo.data_contracts.sources import Span
 from intempo.model.planning.charts import chart_text
+from intempo.model.planning.extent import Extent
+from intempo.model.planning.options import Options
 from intempo.model.planning.planner import make_plan
 from intempo.tasks.analysis.extract import extract_features
+from intempo.tasks.arranging.chart import chart_of
 from intempo.tasks.arranging.genres import GENRES
 from intempo.tasks.arranging.sketch import arrangement_of, sketch_audio, sketch_midi
 from intempo.tasks.evaluation.control import chord_accuracy
@@ -30,7 +34,9 @@ from tests import strategies
 from tests.helpers import run
 
 SONG = "A rock song at 120 bpm. Verse: C G Am F, 8 bars, just piano. Chorus: F G C C."
-signatures = st.sampled_from(["2/4", "3/4", "4/4", "5/4", "2/2", "3/8", "6/8", "7/8", "9/8", "12/8", "13/16"])
+signatures = st.sampled_from(
+    ["2/4", "3/4", "4/4", "5/4", "2/2", "3/8", "6/8", "7/8", "9/8", "12/8", "13/16", "3+2+2/8", "2+2+2+3/8", "2+3/4"]
+)
 styles = st.sampled_from([genre.style.name for genre in GENRES])
 
 
@@ -205,7 +211,8 @@ def test_a_plan_reads_back_from_its_chart_and_its_record_and_its_midi_is_on_its_
         assert midi.tick_to_time(tick) == pytest.approx(time, abs=0.003)
         signature = [each for each in midi.time_signature_changes if each.time < time + 0.01][-1]
         marking = plan.marking_at(time)
-        assert f"{signature.numerator}/{signature.denominator}" == str(marking.signature if marking else plan.signature)
+        planned = marking.signature if marking else plan.signature
+        assert (signature.numerator, signature.denominator) == (planned.count, planned.unit)
         tick += 4 * midi.resolution * signature.numerator // signature.denominator
 
 
@@ -243,6 +250,38 @@ def test_an_edit_keeps_the_beat_and_the_chords_unless_others_are_asked_for(lengt
     plan = make_plan(prompt, duration, reference=piece if is_saved else piece.features, fresh=Span(*fresh))
     assert changes(plan) == expected
     assert plan.features.beats == api.plan("120 bpm", duration=duration).features.beats
+
+
+@pytest.mark.parametrize("prompt", ["Piano at 120 bpm", "Am F C G at 120 bpm", "Dm A7 in 3/4"])
+def test_a_continuation_of_a_moment_with_no_chords_has_one_from_its_start(prompt):
+    chords = Extent(8, kept=0.5).plan(prompt, Options(), Features()).features.chords
+    assert (chords[0].start, chords[-1].end) == (0.5, 8)
+    assert all(one.end == other.start for one, other in pairwise(chords))
+
+
+def test_audio_with_no_beat_is_continued_at_the_prompts_pace_from_the_start():
+    plan = Extent(6, kept=0.5).plan("Am F at 120 in 3/4", Options(), Features())
+    assert plan.features.beats == api.plan("120 bpm in 3/4", duration=6).features.beats
+
+
+def test_a_continuation_takes_one_length():
+    with pytest.raises(InputError, match="not both"):
+        Extent(20, kept=8).plan("Piano", Options.parse(bars=4), Features())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "key", "words", "mode"),
+    [
+        *((prompt, "E dorian", "E dorian", "dorian") for prompt in ("Funk", "Funk in E minor", "Funk, 8A")),
+        ("Funk in E dorian", "E minor", "Funk in E minor", None),
+        ("Dorian funk", "E minor", "E dorian", "dorian"),
+        ("Funk. Verse: Em A. Chorus: G A", "E dorian", "E dorian", "dorian"),
+    ],
+)
+def test_a_models_text_names_the_mode_that_is_planned(prompt, key, words, mode):
+    plan = api.plan(prompt, key=key)
+    assert plan.mode == mode
+    assert all(words in text for text in (plan.text, *(section.text for section in plan.sections)))
 
 
 def test_a_continuation_keeps_the_signature_and_changes_pace_only_at_a_bar_line():
@@ -322,9 +361,18 @@ def test_compound_time_is_played_in_triplets(genre):
     assert places == {0, 2, 4}
 
 
-def test_quick_eighths_are_grouped_in_twos_and_a_three():
-    drums = arrangement_of(api.plan("House in 7/8", bars=2, loop=True), 0).parts[-1]
-    assert [round(note.start) for note in drums.notes if note.pitch == 36] == [0, 2, 4, 7, 9, 11]
+@pytest.mark.parametrize(
+    ("signature", "kicks"),
+    [("7/8", [0, 2, 4, 7, 9, 11]), ("3+2+2/8", [0, 3, 5, 7, 10, 12]), ("2+2+2+3/8", [0, 2, 4, 6, 9, 11, 13, 15])],
+)
+def test_quick_eighths_are_grouped_as_written_or_in_twos_and_a_three(signature, kicks):
+    drums = arrangement_of(api.plan(f"House in {signature}", bars=2, loop=True), 0).parts[-1]
+    assert [round(note.start) for note in drums.notes if note.pitch == 36] == kicks
+
+
+@pytest.mark.parametrize(("signature", "strong"), [("5/4", {0, 3}), ("2+3/4", {0, 2}), ("2+3+2/8", {0, 2, 5})])
+def test_slow_beats_are_stressed_as_they_are_grouped(signature, strong):
+    assert chart_of(api.plan(f"Rock in {signature} at 100 bpm", bars=1, loop=True)).strong_beats == strong
 
 
 def test_every_note_of_an_extended_chord_is_played():

@@ -25,6 +25,7 @@ _FROM = re.compile(
     re.IGNORECASE,
 )
 _LAST = re.compile(rf"\b(?:last|final) {_SECONDS}|\b(?:at|towards?|near) the end\b", re.IGNORECASE)
+_DECLINED = re.compile(r"(?: ?[:=] ?(?:none|no|off)| (?:is )?not (?:needed|wanted|required))(?! \w)\b", re.IGNORECASE)
 _ENDING_SECONDS = 3.0
 _SENTENCES = re.compile(r"(?<=[.!?])\s+")
 
@@ -36,7 +37,11 @@ def find_ramps(text: str) -> list[Ramp]:
     """
     ramps = []
     for sentence in _SENTENCES.split(text):
-        if matches := [match for match in RAMP.finditer(sentence) if not is_negated(sentence, match.start())]:
+        if matches := [
+            match
+            for match in RAMP.finditer(sentence)
+            if not (is_negated(sentence, match.start()) or _DECLINED.match(sentence, match.end()))
+        ]:
             since, until = _FROM.search(sentence), _UNTIL.search(sentence)
             start = float(since[1] or since[2]) if since else 0.0
             end = float(until[1]) if until and float(until[1]) > start else None

@@ -8,6 +8,7 @@ from intempo.data_contracts.prompts.strict.bars import check_bar_count
 from intempo.data_contracts.prompts.strict.forms import find_letter_form
 from intempo.data_contracts.prompts.strict.headings import outline
 from intempo.data_contracts.prompts.strict.passage import read_passage
+from intempo.data_contracts.prompts.strict.replays import without_replays
 from intempo.data_contracts.prompts.strict.sheets import plain_lines
 from intempo.data_contracts.prompts.strict.song import fitted, read_sections, with_afterword
 
@@ -18,11 +19,13 @@ def read_request(text: str, key: Key | None = None) -> Request:
     Numerals and named forms are laid out in `key` if it is given, and otherwise in the text's own key, or on C.
     """
     text, notes = plain_lines(text)
+    text, replays = without_replays(text)
     if letters := find_letter_form(text):
         text = apply_edits(text, [(letters.start, letters.end, "")])
     parts = with_afterword(outline(text), key)
     song = read_passage(parts.head, key)
-    sections = read_sections(parts, letters.value if letters else None, song, key)
+    sections = read_sections(parts, letters.value if letters else None, replays, song, key)
+    song.repeats *= replays.whole
     tempo, tonality, length = song.tempo, song.tonality, song.length
 
     bars, count = song.bars, length.bars

@@ -46,7 +46,7 @@ _METER_NAMES = {
         **{"compound quadruple": "12/8"},
     }.items()
 }
-_COUNT = rf"(?<![\w./])([2-7]|{'|'.join(_COUNT_WORDS)})(?![\d/]|\.\d)"
+_COUNT = rf"(?<![\w./])([2-7]|{'|'.join(_COUNT_WORDS)})(?![\d/]|\.\d| ?\+ ?\d)"
 # "The beat steadily pulses at 2", but not "the beat falls on 2 and 4" or "one beat for every two".
 _COUNT_FILLER = r"[:=]?(?:,? (?!(?:on|every|first|and|after|for|by|between|from|last|next|other)\b)[a-z]+){0,6}?,? "
 _COUNT_END = (

@@ -30,6 +30,7 @@ def edit(request: Request, kept: Plan, fresh: Span, duration: float, choose: Cho
     asked = here if whole and not (request.stated.key or request.mode) else asked
     keeps_pace = is_same_pace and (whole is not None or not changes_pace(request))
     span = Span(_next_bar_line(beats, fresh) if is_continued or not keeps_pace else fresh.start, fresh.end)
+    chords_span = span if within(plan.features.chords, fresh.start, span.start) else fresh  # no chord to finish a bar
 
     own = home_marking(kept) if asked == here else asked
     plan = replace(
@@ -45,7 +46,8 @@ def edit(request: Request, kept: Plan, fresh: Span, duration: float, choose: Cho
         if whole is kept or whole.duration < fresh.end - _LENGTH_SLACK:
             return plan
         plan = replace(plan, sections=_reaching(whole.sections, duration) or plan.sections)
-        return _with_markings(_with_beats(_with_chords(plan, whole.features.chords, span), whole, span), whole, span)
+        plan = _with_chords(plan, whole.features.chords, chords_span)
+        return _with_markings(_with_beats(plan, whole, span), whole, span)
 
     length = replace(request, seconds=span.end - span.start, bars=None, is_loop=False)
     part = compose(length, asked._replace(time=span.start), choose, beats if keeps_pace else ())
@@ -54,7 +56,9 @@ def edit(request: Request, kept: Plan, fresh: Span, duration: float, choose: Cho
     if is_open and before and (asked.mode == here.mode or not request.mode):
         chords = before if keeps_pace else _retimed(plan, part, span, is_continued)
         chords = _in_key(chords, kept, here, asked)
-    plan = _with_chords(replace(plan, warnings=part.warnings), chords, span)
+    if chords and chords[0].start < span.start + _INSTANT:
+        chords = (chords[0]._replace(start=chords_span.start), *chords[1:])
+    plan = _with_chords(replace(plan, warnings=part.warnings), chords, chords_span)
     if not keeps_pace:
         plan = _with_beats(plan, part, span)
     if not keeps_pace or asked != here or len(part.markings) > 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from intempo.data_contracts.chords import Bar, Chord, unknown_chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.keys import Key
+from intempo.data_contracts.modes import key_in
 from intempo.data_contracts.plan import MAX_SECONDS
 from intempo.data_contracts.prompts.asked import Request
 from intempo.data_contracts.prompts.strict.passage import read_passage
@@ -67,7 +68,10 @@ class Options:
         if self.meter is not None:
             request = replace(request, signature=self.signature or Signature(self.meter))
         if self.key:
-            stated, request = replace(stated, key=self.key), replace(request, mode=self.mode)
+            # "Dorian funk" names no key, so E minor only gives it a tonic.
+            suits = request.mode and not stated.key and key_in(self.key.tonic, request.mode) == self.key
+            mode = self.mode or (request.mode if suits else None)
+            stated, request = replace(stated, key=self.key), replace(request, mode=mode)
         if self.chords:
             if request.sections and all(section.chords_by_bar for section in request.sections):
                 raise InputError("every section has its own chords, so none would play those that are given apart")

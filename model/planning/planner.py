@@ -59,12 +59,15 @@ def make_plan(
         chords=stated.chords if options.chords and not request.sections else (),
     )
     signature = options.signature or request.signature or lent.signature
-    text = _agreeing(prompt, overrides, signature)
-    description = _agreeing(read.description, overrides, signature) if request.sections else text
+    mode = defaults.own_mode(request.mode) if options.key else lent.mode
+    text = _agreeing(prompt, overrides, signature, mode)
+    description = _agreeing(read.description, overrides, signature, mode) if request.sections else text
 
     if fresh:
         duration = fresh.end if duration is None else duration
-        opening, _ = opening_of(Request(), description, lent, predictors)
+        has_pace = lent.features.bpm or lent.features.beats  # if not, there is none to keep until a bar line
+        pace = Request() if has_pace else Request(Stated(bpm=stated.tempo), signature=request.signature)
+        opening, _ = opening_of(pace, description, lent, predictors)
         # Open chords are chosen as for a new piece, so that the piece's own prompt gives its own chords.
         _, choose = opening_of(request, read.description if request.sections else prompt, Plan("", 0.0), predictors)
         kept = replace(lent, markings=lent.markings or (opening,))
@@ -186,10 +189,10 @@ def _section_text(plan: Plan, index: int, description: str) -> str:
         key=marking.key,
         chords=tuple(shortest_cycle(chords)[:_MOST_CHORDS_IN_A_SECTIONS_TEXT]),
     )
-    return _agreeing(words, stated, marking.signature)
+    return _agreeing(words, stated, marking.signature, marking.mode)
 
 
-def _agreeing(text: str, wanted: Stated, signature: Signature | None) -> str:
+def _agreeing(text: str, wanted: Stated, signature: Signature | None, mode: str | None) -> str:
     """Return the text made to state the controls, with the signature itself where it would say 2/4 for 6/8."""
-    text = agreeing_text(text, wanted)
+    text = agreeing_text(text, wanted, mode)
     return re.sub(rf"\b{wanted.meter}/4\b", str(signature), text) if wanted.meter and signature else text

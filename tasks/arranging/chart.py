@@ -37,20 +37,31 @@ class Bar(NamedTuple):
         return bool(self.signature and self.signature.is_compound)
 
     @property
+    def grouping(self) -> tuple[int, ...]:
+        """The written groups of beats, if the bar is whole."""
+        return self.signature.grouping if self.signature and self.signature.beats == self.beats else ()
+
+    @property
     def pulses(self) -> list[int]:
-        """How many beats each pulse lasts: one, except in quick eighths, where 7 is 2 + 2 + 3."""
+        """How many beats each pulse lasts: one, except in quick eighths, where 7 is 2 + 2 + 3 or as it is written."""
         if not self.is_quick or self.beats < 4:
             return [1] * self.beats
-        return [*[2] * (self.beats // 2 - 1), 2 + self.beats % 2]
+        return [
+            pulse
+            for beats in self.grouping or (self.beats,)
+            for pulse in ([beats] if beats < 4 else [*[2] * (beats // 2 - 1), 2 + beats % 2])
+        ]
 
     @property
     def groups(self) -> list[tuple[int, list[int]]]:
         """The first beat and the pulses of each group of at most four: 5 is 3 + 2, 6 is 3 + 3 and 7 is 4 + 3."""
         groups, start, pulses = [], self.start, self.pulses
-        while pulses:
-            size = 3 if len(pulses) == 5 or len(pulses) % 3 == 0 else 4
-            groups.append((start, pulses[:size]))
-            start, pulses = start + sum(pulses[:size]), pulses[size:]
+        is_written = self.grouping and len(pulses) == self.beats
+        for run in [[1] * beats for beats in self.grouping] if is_written else [pulses]:
+            while run:
+                size = 3 if len(run) == 5 or len(run) % 3 == 0 else 4
+                groups.append((start, run[:size]))
+                start, run = start + sum(run[:size]), run[size:]
         return groups
 
 

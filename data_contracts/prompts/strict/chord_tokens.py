@@ -41,6 +41,7 @@ _QUALITY = r"(?:maj|min|dim|aug|sus|add|alt|dom|mj|mn|mja|mai|su|m)"
 _MISTYPED = re.compile(
     rf"[A-Z][#b♯♭]?{_QUALITY}?[\d(Δ°ø].*|[A-Z][#♯♭].*|[A-H]b?{_QUALITY}(?:[a-z]?|[^aeiouy]*|or|[a-z]{{0,3}}\d.*)"
     r"|[A-H]b?m(?:maj|min)\w*|H[b#]?|[A-Z]b?m|[A-G]b?[b-df-hj-np-tv-xz]{1,3}\d*|[A-G][xqz]\w*|[A-G]M\d.*"
+    r"|[A-G]bb\d.*"
 )
 _SURELY_MISTYPED = re.compile(r"[A-H][#b♯♭]?(?:maj\w?|(?:maj|min|m|sus|dim|aug|add)\d.*)")
 _WORDS = re.compile(
@@ -257,9 +258,11 @@ def _stands_alone(text: str, symbol: Token) -> bool:
         return False
     if len(symbol.text) == 1 and symbol.text.islower() and "\0" not in before + after:  # a stray letter
         return False
+    if symbol.text == "am" and "\0" not in before + after and before.count(",") > 1:  # a list of tags that was cut off
+        return False
     if OPENS_PHRASE.search(before) and _PHRASE_END.match(after):
         return not symbol.text.startswith("a ") and (symbol.text not in ("A", "a") or "\0" not in after[:2])
-    is_marked = re.fullmatch(r"[A-G](?:[#b♯♭]m?|m|[#b♯♭]?(?:[Δ°ø]|m?[79]|6/9|13|[a-z(]+\d).*)", symbol.text)
+    is_marked = re.fullmatch(r"[A-G](?:[#b♯♭]m?|m|[#b♯♭]?(?:[Δ°ø]|maj|min|m?[79]|6/9|13|[a-z(]+\d).*)", symbol.text)
     return bool(is_marked) and not re.match(r"(?i) (?:summit|paper|motorway|dash|to |is |we |you )", after)
 
 

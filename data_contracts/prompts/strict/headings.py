@@ -50,8 +50,14 @@ _VERB = (
 _LOOSE = re.compile(
     rf"(?P<length>{_LENGTH}) (?:of )?(?P<kind>(?:(?!and|then|with)[a-z]+ ){{0,2}}?)(?P<measured>{_TITLE})"
     rf"|(?P<named>{_TITLE}|{_LETTER}){_VERB}(?= \(?(?:{_CHORDS}|{_LENGTH}|in [A-G]\b))"
-    rf"|(?:(?<=[.;] )|(?i:\b(?:then|repeat|back to) (?:the |an? |another )?))(?P<recalled>{_TITLE})"
-    rf"(?: again| repeats)?(?= ?(?:$|[\n.,;(]|{TIMES}|up |down |and |then |to ))"
+    rf"|(?:(?<=[.;!] )|(?<=\n)|^(?=[^\n,]{{1,20}}\.\n)|(?i:\b(?:then|repeat|back to) (?:the |an? |another )?))"
+    rf"(?P<recalled>{_TITLE})(?: again| repeats)?(?= ?(?:$|[\n.,;!(]|{TIMES}|up |down |and |then |to ))"
+)
+# Only in a song that has other sections. "Solo with reverb" is a description, unless a solo has been written out.
+_DESCRIBED_RETURN = re.compile(
+    rf"(?:(?<=[.;!] )|(?<=\n)|(?i:\b(?:then|repeat|back to) (?:the |an? |another )?))(?P<name>{_TITLE})(?: again)?"
+    rf"(?:(?P<new>(?= (?:(?:over|on) the {NAME}|fad(?:es?|ing) (?:in|out)|same as)\b))"
+    r"|(?= (?:with|without|but|now|only|just|[a-z]+er|once more)\b))"
 )
 _POSTFIX = re.compile(
     rf"(?<![\w#])(?P<chords>(?>{CHORD}[ |–-]{{1,3}}){{2,32}})(?:in|for|on|during) the (?P<name>{_TITLE})"
@@ -68,8 +74,10 @@ _ORDER = re.compile(
 _SHORTHAND = [
     (re.compile(r"^V([1-4])(?=:|$)", re.MULTILINE), r"Verse \1"),
     (re.compile(r"^(?i:ch)(?=:|$)", re.MULTILINE), "Chorus"),
+    (re.compile(r"(?i)\bdouble (chorus|verse)(?= ?(?:$|[\n.,;]))"), r"\1 x2"),
     (re.compile(rf"({_TITLE}) \(([4-9]|\d\d)\)"), r"\1 (\2 bars)"),
 ]
+_LAST_CHORD = re.compile(rf"(?:(?<=\n)|(?<=[.;] ))(?i:end|finish) on (?:an? )?({CHORD})(?: chord)?\.?$")
 _LETTER_LINE = re.compile(r"^[A-D][1-3]?(?=\n[^\n|]{0,20}\|)", re.MULTILINE)  # a rehearsal mark over bars
 _JOINING_WORDS = re.compile(r"(?i)(?:[ ,;]|\b(?:and|then|the|an?|with|followed by|while|but|in|for|into)\b){1,12}$")
 _STATES_CONTROL = re.compile(r"\d ?(?:bars?|bpm|sec)|\d/\d|\b(?:key|tempo) ?:|^\(|:$|^\[", re.IGNORECASE)
@@ -98,6 +106,7 @@ def outline(text: str) -> Outline:
     if len(_LETTER_LINE.findall(text)) > 1:
         text = _LETTER_LINE.sub(r"[\g<0>]", text)
     text = _POSTFIX.sub(r"\g<name> \g<chords>", text) if len(_POSTFIX.findall(text)) > 1 else text
+    text = _LAST_CHORD.sub(r"Ending: \1", text) if any(_firm(text)) else text
     firm = list(_firm(text))
     if firm:
         firm += [_Heading(*match.span(), [Part(match["name"], "")]) for match in _CUSTOM.finditer(text)]
@@ -110,6 +119,11 @@ def outline(text: str) -> Outline:
     defined = {family(heading.parts[0].name) for heading in _apart([*firm, *loose], lists)}
     order = next((match for match in lists if _is_order(match, defined)), None)
     recalls = [_Heading(*match.span(), _items(match)) for match in lists if match != order and defined]
+    loose += [
+        _Heading(*match.span(), [Part(match["name"], "")])
+        for match in (_DESCRIBED_RETURN.finditer(text) if defined and not order else ())
+        if (family(match["name"]) in defined) == (match["new"] is None)
+    ]
     headings = _apart([*firm, *recalls, *loose], [order] if order else [])
     if not firm and not order and len(headings) < 2:
         return _with_one_part(text, headings[0]) if headings else Outline(text, [], [])
@@ -158,7 +172,8 @@ def _firm(text: str) -> Iterator[_Heading]:
         name = match["bracketed"] or match["custom"] or match["labelled"] or match["opening"] or match["letter"]
         is_tag = (match["custom"] and not has_chords) or (match["letter"] and letters < 2 and len(matches) < 2)
         is_genre = len(matches) == 1 and (match["opening"] or name.lower() == "instrumental") and "\n" not in text
-        if not is_tag and not is_genre:
+        is_title = len(matches) == 1 and not has_chords and re.fullmatch(r"(?i)part \d", name)  # "Part 2: The Return"
+        if not (is_tag or is_genre or is_title):
             yield _Heading(
                 *match.span(), [Part(name, match["inside"] or match["aside"] or match["letter_aside"] or "")]
             )

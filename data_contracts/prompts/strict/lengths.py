@@ -38,7 +38,8 @@ _LOOSE_BEFORE = re.compile(rf"\b(?:for|over|with|in) {_ABOUT}$", re.IGNORECASE)
 _NAMED = re.compile(r"\b(?:length|duration|lasting|lasts|for|runtime|time)(?: of| is)?[:= ]*$", re.IGNORECASE)
 _DECADE = re.compile(r"(?:\d\d)?\d0s")
 _SHORT_PIECES = ("10s", "20s", "30s", "120s", "180s")
-_LOOP = re.compile(r"(?:[ -][\w&'-]+){0,4}?[ -]loop\b", re.IGNORECASE)
+_LOOP = re.compile(r"(?:[ -][\w&'-]+){0,4}?[ -]loop\b|,? (?:looped|looping)(?= ?(?:$|[\0,.;]))", re.IGNORECASE)
+_LOOP_BEFORE = re.compile(r"\bloop(?: of|:) $", re.IGNORECASE)
 _SEAMLESS = re.compile(r"\b(?:seamless(?:ly)? loop\w*|loop\w* seamlessly|loopable|perfect loop)\b", re.IGNORECASE)
 _LABEL = re.compile(r"\b(?:length|duration) ?[:=] ?([^\s,;]+)", re.IGNORECASE)
 # "The drums are played for two bars" tells of one moment.
@@ -68,9 +69,9 @@ def read_length(text: str) -> Length:
         raise InputError(f"{text[bars.start : bars.end]!r} is not a length; give a whole number of bars, from 1")
     if seconds and not seconds.value:
         raise InputError(f"{text[seconds.start : seconds.end]!r} is no length at all")
-    is_loop = bool(bars and _LOOP.match(text, bars.end)) or any(
-        not is_negated(text, match.start()) for match in _SEAMLESS.finditer(text)
-    )
+    is_loop = bool(
+        bars and (_LOOP.match(text, bars.end) or _LOOP_BEFORE.search(sentence_before(text, bars.start)))
+    ) or any(not is_negated(text, match.start()) for match in _SEAMLESS.finditer(text))
     if seconds and bars and not text.endswith("s", 0, bars.end):  # "a 2-bar riff, for 30 seconds"
         bars, is_loop = None, False
     return Length(seconds.value if seconds else None, int(bars.value) if bars else None, is_loop, spans)

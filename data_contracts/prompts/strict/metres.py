@@ -22,8 +22,13 @@ _COUNTED = re.compile(
     rf"|\b(?:bars|measures) of ({NUMBER}) beats|\bin ([5-9]|1[0-5]|{_COUNT})(?:{PHRASE_END}|(?= at \d| time\b))",
     re.IGNORECASE,
 )
+_ALLA_BREVE = re.compile(r"\balla breve\b", re.IGNORECASE)
+_GROUPING = re.compile(
+    r"(?P<cue>\0(?: time)?[ ,(]+(?:(?:grouped|counted|felt|divided|split|as|in|into) ){0,2})?"
+    r"(?<![\w./+-])(?P<groups>\d(?: ?\+ ?\d){1,7}|(?(cue)[2-4](?:-[2-4]){1,7}|(?!)))(?![\w/+-])"
+)
 _FRACTION = re.compile(r"(?<![\w./])\d{1,9}/\d{1,9}(?![\w/])")
-_METRE_BEFORE = re.compile(rf"(?:\bin |{_LABEL}|\btime: ?)$", re.IGNORECASE)
+_METRE_BEFORE = re.compile(rf"(?:\bin |{_LABEL}|\btime: ?|\btime sig(?:nature)? )$", re.IGNORECASE)
 _METRE_AFTER = re.compile(r"[ -](?:time|met(?:er|re)|signature)\b", re.IGNORECASE)
 _IDIOMS = ("24/7", "50/50", "9/11", "20/20", "10/10", "1/2", "1/4", "1/8", "1/16", "1/32")
 _UNREAD_LABEL = re.compile(r"\b(?:time signature|met(?:er|re)) ?[:=] ?(?!free|any|odd|none)\w[^\s,;]*", re.IGNORECASE)
@@ -35,6 +40,7 @@ def read_signature(text: str) -> tuple[Signature | None, list[tuple[int, int]]]:
         Mention(*match.span(), Signature(int(read_number(match[1])), int(read_number(match[2]))))
         for match in _SPELLED.finditer(text)
     ]
+    spelled += [Mention(*match.span(), Signature(2, 2)) for match in _ALLA_BREVE.finditer(text)]
     rest = blanked(text, (each[:2] for each in spelled))
     found = [*spelled, *find_signatures(rest), *find_signatures(rest, negated=True)]
     for match in _COUNTED.finditer(blanked(text, (each[:2] for each in found))):
@@ -42,7 +48,7 @@ def read_signature(text: str) -> tuple[Signature | None, list[tuple[int, int]]]:
     spans = [each[:2] for each in found]
     _refuse_unread(blanked(text, spans))
     ruled_out = [each for each in found if is_negated(text, each.start)]
-    stated = sorted(set(found) - set(ruled_out), key=lambda each: (each.value.unit == 4, each.start))
+    stated = sorted(set(found) - set(ruled_out), key=_fullest_first)
     if not stated:
         usual = (Signature(beats) for beats in (4, 3, 5))
         avoided = {each.value for each in ruled_out}
@@ -54,11 +60,28 @@ def read_signature(text: str) -> tuple[Signature | None, list[tuple[int, int]]]:
             first.value.count,
         )
         is_alternative = text.endswith(" or ", 0, max(first.start, other.start))
-        if other.value != first.value and not is_its_count and not is_alternative:
+        is_ungrouped = other.value == Signature(first.value.count, first.value.unit)
+        if other.value != first.value and not is_ungrouped and not is_its_count and not is_alternative:
             raise conflict(text, "metre", *sorted((first, other), key=lambda each: each.start))
     if denial := next((each for each in ruled_out if each.value == first.value), None):
         raise InputError(f"{text[denial.start : denial.end]!r} is both asked for and ruled out")
-    return first.value, spans
+    return _grouped(first.value, blanked(text, spans), spans)
+
+
+def _fullest_first(mention: Mention[Signature]) -> tuple[bool, bool, int]:
+    return not mention.value.grouping, mention.value.unit == 4, mention.start
+
+
+def _grouped(signature: Signature, rest: str, spans: list[tuple[int, int]]) -> tuple[Signature, list[tuple[int, int]]]:
+    """Add a grouping that is written apart, as in "7/8 (3+2+2)". The 3+3+2 of 4/4 is only a rhythm."""
+    for match in _GROUPING.finditer(rest):
+        groups = re.findall(r"\d", match["groups"])
+        total = sum(map(int, groups))
+        if total == signature.count and not is_negated(rest, match.start("groups")):
+            return Signature.parse(f"{'+'.join(groups)}/{signature.unit}"), [*spans, match.span("groups")]
+        if match["cue"] and "+" in match[0] and total % signature.count:
+            raise InputError(f"{match['groups']!r} does not add up to a bar of {signature}")
+    return signature, spans
 
 
 def _refuse_unread(text: str) -> None:

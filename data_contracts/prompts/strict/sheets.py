@@ -32,6 +32,7 @@ _TABLATURE = re.compile(r"[A-Ga-g][#b]? ?[|:](?=.*--)[-\dhpbrx/\\~|() ]+|(?=.*[-
 _ABBREVIATION = re.compile(
     r"\b(accel|rit|ritard|rall|approx|min|sec)\.(?= [a-z\d]|,)"
 )  # its full stop ends no sentence
+_JOINER = re.compile(r"_(?<=[\w#]_)(?=\w)")  # of a file's name, such as Lofi_85bpm_Ebmaj
 _CAPO = re.compile(r"\bcapo(?: on| at)?(?: the| fret)?:? ?(\d\d?)(?:st|nd|rd|th)?(?: fret)?", re.IGNORECASE)
 
 
@@ -49,10 +50,12 @@ def plain_lines(text: str) -> tuple[str, list[str]]:
     notes += [
         f"{capo[0]!r} is not applied; the chords sound as written." for capo in _CAPO.finditer(text) if int(capo[1])
     ][:1]
-    return _ABBREVIATION.sub(r"\1", _CAPO.sub("", text)), notes
+    return _ABBREVIATION.sub(r"\1", _CAPO.sub("", _JOINER.sub(" ", text))), notes
 
 
 def _plain_characters(line: str) -> str:
+    if line.isascii() and line.isprintable():
+        return line.translate(_SIGNS)
     kinds = ((each, unicodedata.category(each)) for each in line.translate(_SIGNS))
     return "".join(
         " " if kind == "Zs" else each for each, kind in kinds if kind not in ("Cc", "Cf") and each != "\ufe0f"

@@ -10,12 +10,15 @@ from intempo.data_contracts.prompts.asked import Section, When
 from intempo.data_contracts.prompts.strict.bars import check_bar_count, in_bars
 from intempo.data_contracts.prompts.strict.headings import NAME, Outline, Part, family, section_name
 from intempo.data_contracts.prompts.strict.passage import Passage, read_passage
+from intempo.data_contracts.prompts.strict.replays import Replays
 from intempo.data_contracts.prompts.strict.wordings import when_of
 from intempo.data_contracts.tempo import TERM_BPM
 
 _MOST_SECTIONS = 500
 _LETTERED_BARS = 8
-_SAME_AS = re.compile(rf"(?i)\b(?:same(?: chords)? as|as in|as|like) (?:the )?({NAME}(?: \d\b)?)")
+_SAME_AS = re.compile(
+    rf"(?i)(?:\b(?:same(?: chords)? as|as in|as|like)|^(?:over|on)) (?:the )?({NAME}(?: \d\b)?)(?: chords| changes)?"
+)
 _AFTERWORD = re.compile(r"\n\n|(?<=[.!?])(?<!N\.C\.)(?<! \.) ")
 _LONGEST_SECTION_SECONDS = 100
 
@@ -42,8 +45,10 @@ def with_afterword(outline: Outline, key: Key | None) -> Outline:
     return outline
 
 
-def read_sections(outline: Outline, letters: str | None, song: Passage, key: Key | None) -> tuple[Section, ...]:
-    if max(len(outline.parts), len(outline.order)) > _MOST_SECTIONS:
+def read_sections(
+    outline: Outline, letters: str | None, replays: Replays, song: Passage, key: Key | None
+) -> tuple[Section, ...]:
+    if max(len(outline.parts), len(outline.order)) * replays.whole > _MOST_SECTIONS:
         raise InputError(f"the song has over {_MOST_SECTIONS} sections, which is too many")
     sections: list[Section] = []
     for part in outline.parts:
@@ -54,6 +59,8 @@ def read_sections(outline: Outline, letters: str | None, song: Passage, key: Key
         sections = _ordered(outline.order, sections, song, key)
     if not letters:
         sections = _with_the_songs_chords(sections, song)
+    sections = [replace(each, repeats=replays.sections.get(family(each.name), each.repeats)) for each in sections]
+    sections *= replays.whole
     check_bar_count(sum(max(each.bars or 0, len(each.chords_by_bar)) * each.repeats for each in sections))
     return tuple(_with_returns(sections))
 

@@ -20,19 +20,26 @@ _GRADUAL = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|gradual|slow(?:s|ing)|ramp|ris
 _SUDDEN = re.compile(r"\b(?:sudden|abrupt|subito|jump|switch)", re.IGNORECASE)
 _RANGE_WORDS = re.compile(r"\b(?:rang\w+|anywhere|somewhere|any\w*|vari\w+|between)\b", re.IGNORECASE)
 _BARE = re.compile(
-    r"(?:(?:\bat |@ ?)(?:about |around |roughly |~)?|\b(?:q|mm|m\.m\.) ?= ?|♩\. ?= ?|(?P<moves>\b(?:from|to) ))"
+    r"(?:(?:\bat |@ ?)(?:about |around |roughly |~)?|\b(?:q|mm|m\.m\.|quarter) ?= ?|♩\. ?= ?|(?P<moves>\b(?:from|to) ))"
     r"(?P<first>\d{2,3}(?:\.\d+)?)(?:(?: ?[-–→] ?| to )(?P<last>\d{2,3}))?"
     rf"(?:{PHRASE_END}|(?= (?:in|with|and|for|over|then|at|on|by|but|after|[A-G][#b]?m?|\d+/\d+)\b))",
     re.IGNORECASE,
 )
 _NO_TEMPO_BEFORE = re.compile(r"\b(?:tun\w+|fad\w+|peak\w*|volume|aged?|died|cut|filter\w*)\b[^,;]*$", re.IGNORECASE)
 _SPEAKS_OF_TEMPO = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|tempo|bpm,? (?:\w+ing|then) )", re.IGNORECASE)
-_ALONE = re.compile(rf"(?<=[^\d], )(?:[4-9]\d|1\d\d)(?!, \d){PHRASE_END}")  # "piano, Bb, 80"
+_ALONE = re.compile(rf"(?<=[^\d], )([4-9]\d|1\d\d)(?!, \d){PHRASE_END}")  # "piano, Bb, 80"
+_STYLE = r"(?i:beat|groove|loop|dnb|house|techno|trance|trap|drill|garage|dubstep|hip.hop|bap|lo-?fi|jungle|disco|edm)"
+_AFTER_STYLE_OR_KEY = re.compile(  # "trap beat 140 Cmin", as producers name their files
+    rf"\b(?:{_STYLE}|[A-G][#b]?(?:m7?|7| ?(?:min|maj)(?:or|7)?| [A-G][#b]?)) ([6-9]\d|1\d\d)"
+    rf"(?:{PHRASE_END}|(?= (?:in )?(?:[A-G][#b]?(?:m|min|maj)?|\d\d?[AB]|{_STYLE})\b))"
+)
+_PERCENT = re.compile(r"(?<![\w.])(\d\d?) ?(?:%|percent) (?:(?P<faster>faster)|slower)\b", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:(?P<under>under|below|(?:less|slower) than)|over|above|(?:more|faster) than) $", re.I)
 _UNIT = re.compile(r"[ -]?(?:bpm|beats per minute)\b", re.IGNORECASE)
 _UNREAD = re.compile(
     r"(?<![\w.,-])(?:-\d+|\d{1,3}(?:,\d{3})+|\d[\w.]{0,12}?[a-z][\w.]{0,12}?) ?bpm\b|\b\d{2,3} ?(?:bmp|pbm|bpn|bpms)\b"
-    r"|\b(?:bpm|tempo) ?[:=] ?(?:-\d+|\d+(?!bpm)[a-z]\w*|\d(?![\d/])|1\d(?![\d/]))",
+    r"|\b(?:bpm|tempo) ?[:=] ?(?:-\d+|\d+(?!bpm)[a-z]\w*|\d(?![\d/])|1\d(?![\d/]))"
+    r"|\b(?:half|minim|eighth|quaver)(?:[ -]note)? ?= ?\d+",
     re.IGNORECASE,
 )
 _THE_PIECE = re.compile(
@@ -75,6 +82,12 @@ def read_tempo(text: str) -> Tempo:
             for match in _DRIFT.finditer(text)
             if not is_negated(text, match.start()) and _is_of_the_piece(text, match)
         ]
+    if not tempo.changes:
+        tempo.changes = [
+            TempoChange(when, None, 1 + int(match[1]) / (100 if match["faster"] else -100))
+            for match in _PERCENT.finditer(text)
+            if (when := when_of(text, *match.span())) and not is_negated(text, match.start())
+        ]
     return tempo
 
 
@@ -91,8 +104,8 @@ def _phrases(text: str) -> list[Mention[list[float]]]:
         is_plausible = min(numbers) >= _SLOWEST_BARE_TEMPO and numbers[0] not in _PITCHES_AND_MACHINES
         if is_tempo and is_plausible and not is_negated(text, match.start()):
             phrases.append(Mention(match.start("first"), match.end(), numbers))
-    if not phrases and (alone := _ALONE.search(text)):
-        phrases.append(Mention(*alone.span(), [float(alone[0])]))
+    if not phrases and (alone := _ALONE.search(text) or _AFTER_STYLE_OR_KEY.search(text)):
+        phrases.append(Mention(*alone.span(1), [float(alone[1])]))
     return sorted(each._replace(end=unit.end()) if (unit := _UNIT.match(text, each.end)) else each for each in phrases)
 
 

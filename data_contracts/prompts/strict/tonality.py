@@ -23,7 +23,7 @@ _KEY_PARTS = re.compile(rf"({NOTE_PATTERN})[ :-]?(.*)")
 _SPELLED_KEY = rf"(?<![\w#&/'’]){NOTE_PATTERN}[ -](?:{MODE_PATTERN}|(?i:major|minor)\b)"
 _CHORDS_FOLLOW = re.compile(r" ?[:(\n]|, [A-G][^\s,]{0,8}[ -]+[A-G]")
 _ANY_KEY = re.compile(rf"{_SPELLED_KEY}(?![ -]key)|(?:(?<=\bin )|(?<=key of ))(?=[A-G]){_KEY}")
-_TO = r"(?: ?(?:→|->) ?|,? (?:then |(?:\w+ing |up |down )?(?:in)?to ))"
+_TO = r"(?: ?(?:→|->) ?|,? (?:then |(?:and |but )?(?:end|finish)\w* in |(?:\w+ing |up |down )?(?:in)?to ))"
 _JOURNEY = re.compile(rf"({_SPELLED_KEY}){_TO}({_SPELLED_KEY})(?! ?(?:\d(?![\d/])|six|seven|nin))")
 _CHORD_WORDS = re.compile(r"chord|progress|sequence|harmon(?!ic m)|arpegg|triad", re.IGNORECASE)
 _MODULATION = re.compile(
@@ -62,7 +62,7 @@ _LIKELY = re.compile(
 # Captions need more proof of these, but in a prompt "in" and a note is a key.
 _GOES_ON = r" (?:at|with|for|and|on|over|then|using|but|that|played|please|x\d)\b"
 _AFTER_IN = re.compile(
-    rf"(?:(?<=\b[Ii]n )|(?<=ian on )|(?<=mode on )|(?<=scale on ))"
+    rf"(?:(?<=\b[Ii]n )|(?<=ian on )|(?<=mode on )|(?<=mode, on )|(?<=scale on ))"
     rf"(?:(?:[A-Gb-g]{ACCIDENTAL_PATTERN}?m?|a(?:[#b]m?|m|[ -](?:minor|major)))"
     rf"(?:{PHRASE_END}|(?={_GOES_ON}))"
     rf"|[A-G]{ACCIDENTAL_PATTERN}?(?= {_MUSIC}\b)|(?<!played in )a(?= ?$|[,.\n]| at \0| \0+ ?(?:$|[,.])))"
