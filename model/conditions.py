@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from intempo.data_contracts.plan import Plan
 
-INPUTS = ("text", "beats", "chords", "key", "loudness")
+INPUTS = ("text", "beats", "chords", "key", "loudness", "texture")
 
 
 class Condition(NamedTuple):
@@ -17,6 +17,8 @@ class Condition(NamedTuple):
     text: Tensor  # (tokens, width)
     first_frame: int = 0  # where in the plan the latent window starts
     section_texts: tuple[Tensor, ...] = ()  # one for each of the plan's sections, to read there in place of `text`
+    textures: tuple[Tensor, ...] = ()  # one for each of those texts, or else for `text`; none if unknown
+    stresses_key: bool = False
 
     def without(self, inputs: Collection[str], empty_text: Tensor) -> "Condition":
         """Return a copy with the named inputs blanked, for dropout in training and for guidance."""
@@ -30,10 +32,14 @@ class Condition(NamedTuple):
         plan = replace(self.plan, features=features)
         if "loudness" in inputs:
             plan = replace(plan, ramp=None, sections=tuple(replace(each, ramp=None) for each in plan.sections))
-        return Condition(plan, empty_text if "text" in inputs else self.text, self.first_frame)
+        textures = () if "texture" in inputs else self.textures
+        return Condition(plan, empty_text if "text" in inputs else self.text, self.first_frame, textures=textures)
 
     def in_window(self, first_frame: int, section: int) -> "Condition":
-        return Condition(self.plan, self.section_texts[section] if self.section_texts else self.text, first_frame)
+        if not self.section_texts:
+            return self._replace(first_frame=first_frame)
+        text, textures = self.section_texts[section], self.textures[section : section + 1]
+        return self._replace(text=text, first_frame=first_frame, section_texts=(), textures=textures)
 
 
 def text_batch(conditions: Sequence[Condition]) -> dict[str, Tensor]:

@@ -18,6 +18,7 @@ _RHYTHM = 2 * len(_SUBDIVISIONS) + 2 * len(_ONSET_DELAYS) + 2 * _POSITIONS + 5
 _HARMONY = 3 * 12 + 2
 _KEY = 2 * 12
 CONTROL_CHANNELS = _RHYTHM + _HARMONY + _KEY + 1
+_KEY_STRESS, _KEY_STRESS_AT_HOME, _HOME_CHORD_STRESS = 1.1, 2.2, 1.5
 
 
 def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
@@ -31,6 +32,15 @@ def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
     keys = np.array([_key(features.key and each.key) for each in plan.markings] or [_key(features.key)])[marked]
     columns = [_rhythm(features, times, is_compound), _harmony(features, times), keys, loudness[:, None]]
     return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def with_key_stressed(controls: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return controls that insist on the key, and most under its home chord, where that cannot blur the chord."""
+    rhythm, chords, changes, keys, loudness = np.hsplit(controls, np.cumsum([_RHYTHM, 3 * 12, 2, _KEY]))
+    is_home = (chords[:, 12:24] * keys[:, 12:]).any(axis=1, keepdims=True)
+    chords = chords * np.where(is_home, _HOME_CHORD_STRESS, 1)
+    keys = keys * np.where(is_home, _KEY_STRESS_AT_HOME, _KEY_STRESS)
+    return np.concatenate([rhythm, chords, changes, keys, loudness], axis=1, dtype=np.float32)
 
 
 def _rhythm(features: Features, times: Columns, is_compound: NDArray[np.bool_]) -> Columns:

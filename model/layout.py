@@ -11,12 +11,11 @@ from intempo.data_contracts.versioned import parse_versioned
 from intempo.model.hub import model_folder
 
 TRAINED_ON_NAME = "trained_on.parquet"  # the recordings that a model and its ancestors were trained on
-TEXTURES_NAME = "textures.safetensors"
 _TANGO_WEIGHTS = "pytorch_model_main.bin"
 _PIPELINE_INDEX = "model_index.json"
 _MARKERS = [MODEL_CONFIG_NAME, _PIPELINE_INDEX, "configs/main_config.json"]  # ours, ACE-Step's and Mustango's
 _PREDICTOR_FILES = ["predictors/*", "beats/*", "chords/*"]
-_OUR_FILES = [TRAINED_ON_NAME, TEXTURES_NAME, "denoiser.safetensors", "codec.safetensors", "text_encoder/*"]
+_OUR_FILES = [TRAINED_ON_NAME, "denoiser.safetensors", "codec.safetensors", "text_encoder/*"]
 _MUSTANGO_FILES = ["configs/*", "ldm/*", "vae/*"]
 ACE_STEP_FILES = [_PIPELINE_INDEX, "transformer/*", "condition_encoder/*", "text_encoder/*", "tokenizer/*", "vae/*"]
 _LEAST_SHARE_OF_THE_RATE = 0.9  # 44.1 kHz holds all that is heard at 48

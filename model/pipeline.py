@@ -18,7 +18,7 @@ from intempo.data_contracts.samples import Audio, Samples
 from intempo.model.denoisers.base import Sampling
 from intempo.model.devices import fast_dtype, fits, pick_device
 from intempo.model.editing import Edit, check_audio
-from intempo.model.layout import TEXTURES_NAME, TRAINED_ON_NAME, find_model
+from intempo.model.layout import TRAINED_ON_NAME, find_model
 from intempo.model.planning.extent import Extent
 from intempo.model.planning.options import Options
 from intempo.model.planning.planner import names_chords
@@ -72,8 +72,6 @@ class MusicPipeline:
             save_model(model, staging)
         if not has_record:  # any record there describes the model that was replaced
             (folder / TRAINED_ON_NAME).unlink(missing_ok=True)
-        if not model.textures:
-            (folder / TEXTURES_NAME).unlink(missing_ok=True)
 
     def to(self, device: torch.device | str, dtype: torch.dtype | None = None) -> Self:
         """Move the parts to `device`. Only the denoiser takes `dtype`, as T5 overflows in float16.

@@ -46,6 +46,8 @@ class Renderer:
         sketch = Sketch(self._sketches(plans, seeds, canvas), strength) if strength else None
         known = self._known(edit, canvas) if edit else None
         conditions, negatives = self._conditions(plans, canvas, keeps_audio=edit is not None)
+        context = known.latents[0][:, known.mask] if known else None
+        conditions = [denoiser.for_sampling(*each, context) for each in zip(conditions, generators, strict=True)]
         latents = sample(
             denoiser,
             noise.to(denoiser.mean.device),
@@ -126,8 +128,6 @@ class Renderer:
 
     def _sound(self, latents: Tensor, plan: Plan, canvas: Canvas, edit: Edit | None) -> Samples:
         codec, latents = self.model.codec, latents[:, canvas.latents_of(canvas.decoded)]
-        if not edit:  # kept audio has a texture of its own
-            latents = self._textured(latents, plan, canvas)
         wave, rate = codec.decode(latents[None])[0].cpu().numpy(), codec.sample_rate
         if edit:
             return edit.applied(Audio(wave, rate), canvas.decoded.start / FRAME_RATE, plan.is_loop)
@@ -135,12 +135,3 @@ class Renderer:
         if canvas.period:
             wave = closed_loop(wave, -canvas.decoded.start * codec.frame_samples, length, rate)
         return codec.mastered(wave[..., :length])
-
-    def _textured(self, latents: Tensor, plan: Plan, canvas: Canvas) -> Tensor:
-        """Impose the model's textures. Sections with one text are taken as one piece, so that they get the same."""
-        if self.model.textures:
-            texts = [section.text for section in plan.sections] or [plan.text]
-            kinds = np.array([*map(texts.index, texts)])[canvas.sections_of(plan, canvas.decoded)]
-            for kind in np.unique(kinds):
-                latents[:, kinds == kind] = self.model.textures.impose(latents[:, kinds == kind])
-        return latents

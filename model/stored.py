@@ -6,11 +6,11 @@ from pathlib import Path
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME, MODEL_FORMAT_VERSION, AceStepConfig, ModelConfig
 from intempo.model.codecs.base import Codec
 from intempo.model.denoisers.base import Denoiser
-from intempo.model.layout import TEXTURES_NAME, is_ace_step, read_config
+from intempo.model.denoisers.light import NEW_IN_FORMAT_2
+from intempo.model.layout import is_ace_step, read_config
 from intempo.model.parts import make_codec, make_denoiser
 from intempo.model.saving import staged
 from intempo.model.text_encoder import BaseTextEncoder, TextEncoder
-from intempo.model.texture import Textures
 from intempo.model.weights import load_into, load_tensors, save_tensors
 
 
@@ -21,7 +21,6 @@ class Model:
     denoiser: Denoiser
     codec: Codec
     folder: Path | None = None  # where it was loaded from, and where any predictors are
-    textures: Textures | None = None
 
 
 def load_model(folder: Path) -> Model:
@@ -39,9 +38,9 @@ def load_model(folder: Path) -> Model:
     text_encoder = TextEncoder(folder / "text_encoder", config.by_sentence, is_saved=True)
     codec = load_codec(folder, config)
     denoiser = make_denoiser(config.denoiser, codec.channels, text_encoder.width)
-    load_into(denoiser, load_tensors(folder / "denoiser.safetensors"), folder)
-    textures = Textures(**load_tensors(path)) if (path := folder / TEXTURES_NAME).is_file() else None
-    return Model(config, text_encoder, denoiser.eval(), codec, folder, textures)
+    may_lack = NEW_IN_FORMAT_2 if config.format_version < 2 else ()
+    load_into(denoiser, load_tensors(folder / "denoiser.safetensors"), folder, may_lack)
+    return Model(config, text_encoder, denoiser.eval(), codec, folder)
 
 
 def _load_adapted(config: AceStepConfig, folder: Path) -> tuple[BaseTextEncoder, Denoiser, Codec]:
@@ -74,7 +73,5 @@ def save_model(model: Model, folder: Path) -> None:
             model.text_encoder.save(staging / "text_encoder")
         if not isinstance(config.denoiser, AceStepConfig) and (weights := model.codec.state_dict()):
             save_tensors(weights, staging / "codec.safetensors")
-        if model.textures:
-            save_tensors(model.textures._asdict(), staging / TEXTURES_NAME)
         save_tensors(model.denoiser.saved_weights(), staging / "denoiser.safetensors")
         (staging / MODEL_CONFIG_NAME).write_text(config.model_dump_json(indent=1) + "\n")

@@ -1,99 +1,102 @@
-"""Give sampled latents the texture of real music.
+"""A clip's texture: its broad spectrum, and how fast and how finely each part of that spectrum changes.
 
-A small denoiser averages: its pieces share one dull spectrum, and flicker alike whether they are drums or strings.
-So a model keeps about a hundred statistics of each of some training clips: its broad spectrum, and how strongly each
-kind of spectral shape varies at each speed. A piece is filtered to have those of the clip that it is most like. No
-notes or audio are kept. Speech synthesis does much the same with its modulation-spectrum post-filter.
+A small denoiser that knows only a caption averages over all the music that fits it, and sounds dull. So it is told
+each training clip's texture, and keeps some of them to draw from when it generates. A texture is about a hundred
+numbers. It holds no notes, which would stand in for the key and chords.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from math import log2
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from intempo.data_contracts.model_configs import FRAME_RATE
-from intempo.model.codecs.spectral import TONE_BANDS
+from intempo.data_contracts.plan import Plan
 
-TEXTURE_CLIPS, TEXTURE_FRAMES = 512, 256  # the most that are measured
-_FLOOR = 0.3  # added before the logarithm, so that near silence does not dominate
-_BROAD_SHAPES = 8
-_SHAPE_EDGES = (1, 2, 3, 5, 8, 12, 17, 24, 36, 48, 64, 96, 128, 192)
-_SPEED_EDGES = (0.12, 0.45, 1.2, 3.1, 6.2)  # Hz
-_MOST_LOG_GAIN = 1.4
-_LEAST_POWER = 1e-6
-_NEIGHBOURING_BANDS = 13
-
-
-class Textures(NamedTuple):
-    """Statistics of the built-in codec's latents. Each clip or piece is (channels, frames)."""
-
-    shapes: Tensor  # (channels, shapes): the principal components, strongest first
-    spectra: Tensor  # (clips, broad shapes): the mean of each over the clip
-    variations: Tensor  # (clips, groups of shapes, speeds): log amplitudes
-
-    @classmethod
-    def measured(cls, clips: Sequence[Tensor]) -> Self:
-        logs = [_log(clip) for clip in clips]
-        shapes = torch.linalg.eigh(torch.cat(logs, dim=1).cov()).eigenvectors.flip(1)
-        spectra, variations = zip(*(_statistics(_modulations(shapes.T @ each)) for each in logs), strict=True)
-        return cls(shapes, torch.stack(spectra), torch.stack(variations))
-
-    def impose(self, piece: Tensor) -> Tensor:
-        logs = _log(piece.cpu())
-        modulations = _modulations(self.shapes.T @ logs)
-        spectrum, variation = _statistics(modulations)
-        nearest = self._nearest(spectrum, variation)
-        log_gains = (self.variations[nearest] - variation).clamp(-_MOST_LOG_GAIN, _MOST_LOG_GAIN)
-        log_gains[:, 0] = 0  # the slowest changes hold any crescendo
-        groups, speeds = _cells(modulations)
-        changes = modulations * (groups @ log_gains @ speeds.T).expm1()
-        changes[:_BROAD_SHAPES, 0] = self.spectra[nearest] - spectrum
-        change = self.shapes @ torch.fft.irfft(changes, norm="forward")[:, : piece.shape[1]]
-        filtered = ((logs + change).exp() - _FLOOR).clamp(min=0)
-        # The filter also shifts the balance between neighbouring notes, which would lose the key and chords.
-        filtered[:TONE_BANDS] *= (_prominence(piece.cpu()) - _prominence(filtered)).exp()[:, None]
-        return filtered.to(piece)
-
-    def _nearest(self, spectrum: Tensor, variation: Tensor) -> Tensor:
-        """Return the clip that departs from the average in the most similar direction, whatever its level."""
-        spectra = torch.cat([spectrum[None], self.spectra])[:, 1:]
-        variations = torch.cat([variation[None], self.variations])[..., 1:].flatten(1)
-        scaled = spectra / spectra[1:].std(dim=0, correction=0).clamp(min=1e-6)
-        traits = torch.cat([scaled, variations - variations.mean(dim=1, keepdim=True)], dim=1)
-        traits -= traits[1:].mean(dim=0)
-        return functional.cosine_similarity(traits[:1], traits[1:]).argmax()
+TEXTURE_FRAMES = 192  # those that are measured
+_LEVELS, _REGIONS, _SPEEDS = 16, 8, 5
+_MEASURES = _LEVELS + _REGIONS * (2 * _SPEEDS + 1)
+TEXTURE_WIDTH = _MEASURES + 1  # the last is 1, as all zeros is an unknown texture
+_KEPT = 512
+_FLOOR = 0.3  # latents are compressed above it, so that near silence does not dominate
+_RIDGE = 0.05
+_CONTEXT_WEIGHT = 0.25
+_CUE_WEIGHT = 0.5  # cues say less of new requests than of those that they were fitted to
+_EXAGGERATION = 1.3  # a small network plays each texture nearer to the average than it is told
 
 
-def _log(latents: Tensor) -> Tensor:
-    return (latents.float().clamp(min=0) + _FLOOR).log()
+def measure(latents: Tensor) -> Tensor:
+    """Return the unscaled textures of a batch of latents. Clips that are too short are repeated."""
+    frames = torch.arange(TEXTURE_FRAMES) % latents.shape[2]
+    channels = torch.arange(latents.shape[1] + -latents.shape[1] % (2 * _LEVELS)) % latents.shape[1]
+    values = (latents.float()[..., frames][:, channels] / _FLOOR).asinh().unflatten(1, (_LEVELS, -1))
+    broad = values.mean(dim=2, keepdim=True)
+    powers = []
+    for part in (broad, values - broad):
+        part = part.reshape(len(part), _REGIONS, -1, TEXTURE_FRAMES)
+        for _ in range(_SPEEDS):  # each half as fast as the last
+            earlier, later = part[..., ::2], part[..., 1::2]
+            powers.append((later - earlier).square().mean(dim=(2, 3)))
+            part = (earlier + later) / 2
+    powers.append(part.diff(n=2, dim=2).square().mean(dim=(2, 3)))  # how far held notes stand out
+    return torch.cat([broad.mean(dim=(2, 3)), (torch.cat(powers, dim=1) + 1e-4).log() / 2], dim=1)
 
 
-def _modulations(weights: Tensor) -> Tensor:
-    """Return each shape's spectrum over time. The clip is mirrored, so that its end does not leak into its start."""
-    return torch.fft.rfft(torch.cat([weights, weights.flip(1)], dim=1), norm="forward")
+def cues(plan: Plan, text: Tensor) -> Tensor:
+    """Return what a request tells of its texture: the gist of its text, and whether it has a beat, and how fast."""
+    bpm = plan.features.bpm if plan.features.beats else None
+    pulse = torch.tensor([1.0, log2(bpm / 120)] if bpm else [0.0, 0.0])
+    return torch.cat([functional.layer_norm(text.float().cpu(), text.shape[1:]).mean(dim=0), 3 * pulse])
 
 
-def _statistics(modulations: Tensor) -> tuple[Tensor, Tensor]:
-    groups, speeds = _cells(modulations)
-    powers = groups.T @ modulations.abs().square() @ speeds
-    return modulations[:_BROAD_SHAPES, 0].real, (powers + _LEAST_POWER).log() / 2
+class Textures(nn.Module):
+    """Textures of training clips, and how well each suits a request. Before `fit`, all are unknown."""
+
+    mean: Tensor
+    deviation: Tensor
+    kept: Tensor
+    affinities: Tensor
+    biases: Tensor
+
+    def __init__(self, text_width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(_MEASURES))
+        self.register_buffer("deviation", torch.ones(_MEASURES))
+        self.register_buffer("kept", torch.zeros(_KEPT, TEXTURE_WIDTH))
+        self.register_buffer("affinities", torch.zeros(_KEPT, text_width + 2))
+        self.register_buffer("biases", torch.zeros(_KEPT))
+
+    def scaled(self, measured: Tensor) -> Tensor:
+        return functional.pad((measured - self.mean.cpu()) / self.deviation.cpu(), (0, 1), value=1.0)
+
+    def fit(self, measured: Tensor, cued: Tensor) -> None:
+        """Keep the first of some clips' textures, and learn by ridge regression which of them go with which cues."""
+        if not self.kept.any():  # a fine-tuned network goes on with the scale that it learnt
+            self.mean.copy_(measured.mean(dim=0))
+            self.deviation.copy_(measured.std(dim=0, correction=0).clamp(min=0.1))
+        scaled = self.scaled(measured)
+        textures, usual_cues = scaled - scaled.mean(dim=0), cued.mean(dim=0)
+        cued = cued - usual_cues
+        slopes = _precision(cued) @ cued.T @ textures / len(cued)
+        given_cues, given_nothing = _precision(textures - cued @ slopes), _precision(textures)
+        places = torch.arange(_KEPT) % len(textures)
+        # By Bayes' rule with Gaussians: how much likelier each texture is given the cues than given nothing.
+        affinities = textures[places] @ given_cues @ slopes.T
+        surprises = (textures[places] @ (given_cues - given_nothing) * textures[places]).sum(dim=1) / 2
+        self.kept.copy_(scaled[places])
+        self.affinities.copy_(affinities)
+        self.biases.copy_(-affinities @ usual_cues - surprises)
+
+    def draw(self, cued: Sequence[Tensor], generator: torch.Generator, context: Tensor | None) -> tuple[Tensor, ...]:
+        """Draw a texture for each section of a piece, near that of any latents of `context`. Like cues draw alike."""
+        kept, affinities, biases = (each.float().cpu() for each in (self.kept, self.affinities, self.biases))
+        scores = _CUE_WEIGHT * biases - torch.empty(_KEPT).exponential_(generator=generator).log()  # Gumbel noise
+        if context is not None and context.shape[1]:
+            scores -= _CONTEXT_WEIGHT * (kept - self.scaled(measure(context[None].cpu()))).square().sum(dim=1)
+        drawn = kept[[int((scores + _CUE_WEIGHT * affinities @ each).argmax()) for each in cued]]
+        return tuple(torch.cat([_EXAGGERATION * drawn[:, :-1], drawn[:, -1:]], dim=1))
 
 
-def _cells(modulations: Tensor) -> tuple[Tensor, Tensor]:
-    """Return one-hot matrices of the group of each shape, and of the speed of each frequency."""
-
-    def one_hot(values: Tensor, edges: Sequence[float]) -> Tensor:
-        return torch.eye(len(edges) + 1)[torch.bucketize(values, torch.tensor(edges), right=True)]
-
-    shapes, frequencies = modulations.shape
-    hertz = torch.linspace(0, FRAME_RATE / 2, frequencies)
-    return one_hot(torch.arange(shapes), _SHAPE_EDGES), one_hot(hertz, _SPEED_EDGES)
-
-
-def _prominence(latents: Tensor) -> Tensor:
-    """Return how far each tone band stands above its neighbours over the whole piece, as a logarithm."""
-    energies = latents[:TONE_BANDS].float().clamp(min=0).pow(3)  # cubes undo most of the codec's compression
-    levels, size = (energies.mean(dim=1) + 1e-3).log() / 3, _NEIGHBOURING_BANDS
-    return levels - functional.avg_pool1d(levels[None], size, 1, size // 2, count_include_pad=False)[0]
+def _precision(centred: Tensor) -> Tensor:
+    return (centred.T @ centred / len(centred) + _RIDGE * torch.eye(centred.shape[1])).inverse()

@@ -3,66 +3,88 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from intempo.model.codecs.spectral import TONE_BANDS, SpectralCodec
+from intempo.data_contracts.plan import Plan
+from intempo.model.codecs.spectral import SpectralCodec
 from intempo.model.pipeline import MusicPipeline
-from intempo.model.texture import Textures
-from intempo.tasks.audio.decoding import read_audio
+from intempo.model.texture import TEXTURE_WIDTH, Textures, cues, measure
+from intempo.model.training.muon import orthogonalised
 from tests.helpers import tone
 
+TEXT_WIDTH = 8
+
+
+def seeded(seed):
+    return torch.Generator().manual_seed(seed)
+
+
+def encoded(samples):
+    codec = SpectralCodec()
+    return codec.encode(codec.prepared(samples, 16_000)[0][None])
+
 
 @pytest.fixture(scope="module")
-def clips(corpus):
-    codec, audios = SpectralCodec(), map(read_audio, sorted((corpus / "audio").iterdir()))
-    return [codec.encode(codec.prepared(*audio)[0][None])[0] for audio in audios]
+def kinds():
+    """Forty clips each of a held note and of noise, as latents, and each kind's cues."""
+    clips = [encoded(tone(440, 2, 16_000)), encoded(torch.randn(32_000, generator=seeded(0)).numpy() / 10)]
+    varied = [each * (1 + torch.rand(40, 1, 1, generator=seeded(1))) for each in clips]
+    return varied, [cues(Plan("", 2), torch.randn(3, TEXT_WIDTH, generator=seeded(kind))) for kind in (0, 1)]
 
 
 @pytest.fixture(scope="module")
-def textures(clips):
-    return Textures.measured(clips)
+def textures(kinds):
+    clips, cued = kinds
+    textures = Textures(TEXT_WIDTH)
+    textures.fit(measure(torch.cat(clips)), torch.stack(cued).repeat_interleave(40, dim=0))
+    return textures
 
 
-def flicker(latents):
-    return float(latents.diff().abs().mean())
+def place(textures, texture):
+    return int(torch.cosine_similarity(textures.kept[:80, :-1], texture[None, :-1]).argmax())
 
 
-def test_a_training_clip_is_left_as_it_is(clips, textures):
-    torch.testing.assert_close(textures.impose(clips[3]), clips[3], atol=0.01, rtol=0.01)
+def test_each_section_draws_a_texture_that_suits_its_text_and_seeds_differ(textures, kinds):
+    held, noisy = kinds[1]
+    draws = [[place(textures, each) for each in textures.draw([held, noisy, held], seeded(n), None)] for n in range(20)]
+    assert all(first < 40 <= second and first == third for first, second, third in draws)
+    assert len({first for first, _, _ in draws}) > 5
 
 
-def test_flicker_is_brought_back_to_that_of_the_training_clips(clips, textures):
-    noisy = clips[0] * (0.3 * torch.randn(clips[0].shape, generator=torch.Generator().manual_seed(0))).exp()
-    assert flicker(noisy) > 1.3 * max(map(flicker, clips)) > flicker(textures.impose(noisy))
+def test_an_edit_draws_the_texture_of_the_audio_around_it(textures, kinds):
+    clips, cued = kinds
+    for kind in (0, 1):
+        draws = [textures.draw([sum(cued) / 2], seeded(seed), clips[kind][0])[0] for seed in range(10)]
+        assert {place(textures, each) // 40 for each in draws} == {kind}
 
 
-def test_unheard_music_keeps_its_notes_and_its_crescendo(clips):
-    piece = clips[0] * torch.linspace(0.2, 1, clips[0].shape[1]) ** 0.3
-    filtered = Textures.measured(clips[1:]).impose(piece)
-    rises = [float(each[:, -60:].mean() / each[:, :60].mean()) for each in (piece, filtered)]
-    assert rises[1] == pytest.approx(rises[0], rel=0.1)
-    peaks = torch.stack([each[:TONE_BANDS].pow(3).mean(dim=1).log().diff() for each in (piece, filtered)])
-    assert peaks.corrcoef()[0, 1] > 0.99
+def test_fine_tuning_keeps_the_scale_and_takes_the_new_clips(kinds):
+    clips, cued = kinds
+    textures = Textures(TEXT_WIDTH)
+    textures.fit(measure(clips[0]), cued[0].expand(40, -1))
+    before = textures.scaled(measure(clips[1]))
+    textures.fit(measure(clips[1]), cued[1].expand(40, -1))
+    torch.testing.assert_close(textures.kept[:40], before)
 
 
 @settings(max_examples=25)
-@given(st.integers(1, 600), st.sampled_from([-1, 0, 1, 10]))
-def test_any_piece_stays_finite_and_keeps_its_shape(textures, frames, scale):
-    piece = scale * torch.rand(SpectralCodec.channels, frames, generator=torch.Generator().manual_seed(frames))
-    filtered = textures.impose(piece)
-    assert filtered.shape == piece.shape
-    assert filtered.isfinite().all()
+@given(st.integers(1, 600), st.sampled_from([8, 64, 100, 256]), st.sampled_from([-1, 0, 1, 10]))
+def test_latents_of_any_codec_and_length_have_a_finite_texture(frames, channels, scale):
+    measured = measure(scale * torch.rand(2, channels, frames, generator=seeded(frames)))
+    assert measured.shape == (2, TEXTURE_WIDTH - 1)
+    assert measured.isfinite().all()
 
 
-def test_a_trained_model_gives_its_textures_to_new_music_but_not_beside_kept_audio(model, tmp_path):
-    pipeline = MusicPipeline.from_pretrained(model)
-    pipeline.save_pretrained(tmp_path)
-    assert MusicPipeline.from_pretrained(tmp_path).model.textures
+def test_a_trained_model_is_saved_with_its_textures_and_plays_them(model, tmp_path):
+    MusicPipeline.from_pretrained(model).save_pretrained(tmp_path)
+    pipeline = MusicPipeline.from_pretrained(tmp_path)
+    first, again = (pipeline("Rock", seed=0, duration=2).audios[0] for _ in range(2))
+    pipeline.model.denoiser.textures.kept.zero_()
+    assert (first == again).all()
+    assert (first != pipeline("Rock", seed=0, duration=2).audios[0]).any()
 
-    def pieces():
-        requests = ({"duration": 2}, {"duration": 3, "audio": tone(440, 2, 16_000)})
-        return [pipeline("Rock", seed=0, **each).audios[0] for each in requests]
 
-    filtered = pieces()
-    pipeline.model.textures = None
-    assert [(one == other).all() for one, other in zip(filtered, pieces(), strict=True)] == [False, True]
-    pipeline.save_pretrained(tmp_path)
-    assert not MusicPipeline.from_pretrained(tmp_path).model.textures
+@pytest.mark.parametrize("shape", [(24, 64), (64, 24)])
+def test_muon_evens_out_a_gradient_and_keeps_its_directions(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape, generator=seeded(0)), full_matrices=False)
+    evened = left.T @ orthogonalised(left * torch.logspace(0, -1.5, 24) @ right, torch.float32) @ right.T
+    assert 0.6 < evened.diag().min() < evened.diag().max() < 1.3
+    torch.testing.assert_close(evened, evened.diag().diag(), atol=1e-4, rtol=0)

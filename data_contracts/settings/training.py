@@ -20,6 +20,7 @@ class LoopSettings(Settings):
     batch_size: PositiveInt = 16  # for each process and each accumulated pass
     accumulation: PositiveInt = 1
     learning_rate: float = Field(1e-4, gt=0)
+    optimizer: Literal["adamw", "muon"] = "adamw"  # Muon takes the light denoiser's matrices, and AdamW all else
     weight_decay: float = Field(0.01, ge=0)
     warmup_steps: int = Field(50, ge=0)
     ema_decay: float = Field(0.999, ge=0, lt=1)
@@ -60,7 +61,10 @@ class TrainSettings(LoopSettings):
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "tiny": {
             "denoiser": {"kind": "light"},
-            "steps": 1600,
+            "optimizer": "muon",
+            "steps": 1200,
+            "batch_size": 28,
+            "crop_frames": 48,
             "checkpoint_every": 400,
             "learning_rate": 3e-3,
             "ema_decay": 0.99,

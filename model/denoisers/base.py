@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from intempo.model.conditions import Condition
-from intempo.model.frame_controls import frame_controls
+from intempo.model.frame_controls import frame_controls, with_key_stressed
+from intempo.model.texture import Textures
 
 Inputs = dict[str, Tensor]
 Guide = Callable[[Tensor, Tensor], Tensor]  # the predictions for the negative and for the prompt, at each step in turn
@@ -43,13 +44,16 @@ class Denoiser(nn.Module, ABC):
     takes_guidance = True
     drops_only_text = False
     unconditioned_share = 0.05  # of training examples
+    chordless_share = 0.05  # of the rest
     mean: Tensor
     deviation: Tensor
+    textures: Textures | None  # if it takes them
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels, 1))
         self.register_buffer("deviation", torch.ones(()))
+        self.textures = None
 
     @abstractmethod
     def collate(self, conditions: Sequence[Condition], frames: int) -> Inputs: ...
@@ -61,8 +65,16 @@ class Denoiser(nn.Module, ABC):
     @abstractmethod
     def solver(self, sampler: str, steps: int) -> Solver: ...
 
+    def for_sampling(self, condition: Condition, generator: torch.Generator, context: Tensor | None) -> Condition:
+        """Return a piece's condition with what the denoiser adds to it. `context` is the latents that an edit keeps."""
+        return condition
+
     def guide(self, guidance: float) -> Guide:
         return lambda negative, positive: torch.lerp(negative, positive, guidance)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """Return the weights that Muon suits."""
+        return []
 
     def saved_weights(self) -> dict[str, Tensor]:
         return self.state_dict()
@@ -80,7 +92,11 @@ class Denoiser(nn.Module, ABC):
 
 
 def frame_batch(conditions: Sequence[Condition], frames: int) -> Tensor:
-    return torch.from_numpy(np.stack([frame_controls(each.plan, each.first_frame, frames) for each in conditions]))
+    def controls(condition: Condition) -> np.ndarray:
+        plain = frame_controls(condition.plan, condition.first_frame, frames)
+        return with_key_stressed(plain) if condition.stresses_key else plain
+
+    return torch.from_numpy(np.stack([*map(controls, conditions)]))
 
 
 def sinusoid(values: Tensor, width: int, base: float) -> Tensor:

@@ -12,10 +12,12 @@ from intempo.model.conditions import Condition, text_batch
 from intempo.model.denoisers import flow
 from intempo.model.denoisers.base import Denoiser, Inputs, Sampling, Solver, frame_batch, sinusoid, zeroed
 from intempo.model.frame_controls import CONTROL_CHANNELS
+from intempo.model.texture import TEXTURE_WIDTH, Textures, cues
 
 _TEXT_QUERIES = 8
 _LEVEL_WIDTH = 64
 _LEAST_WEIGHED_LEVEL = 0.5
+NEW_IN_FORMAT_2 = ("textures.", "from_texture.", "from_controls_directly.")  # as they start, they change nothing
 
 
 class _TextSummary(nn.Module):
@@ -76,6 +78,8 @@ class _AttentionBlock(nn.Module):
 
 class LightDenoiser(Denoiser):
     sampling = Sampling("euler", steps=12, guidance=2.0, guided_share=1.0)
+    textures: Textures
+    chordless_share = 0.15  # chords explain so much that the key is learnt mostly without them
 
     def __init__(self, config: LightConfig, channels: int, text_width: int) -> None:
         super().__init__(channels)
@@ -95,15 +99,19 @@ class LightDenoiser(Denoiser):
         )
         self.to_latents = zeroed(nn.Linear(width, channels))
         self.to_skip = zeroed(nn.Linear(width, channels))
+        self.textures = Textures(text_width)
+        self.from_texture = zeroed(nn.Linear(TEXTURE_WIDTH, 2 * width, bias=False))
+        self.from_controls_directly = zeroed(nn.Linear(CONTROL_CHANNELS, channels, bias=False))
 
     def forward(self, noisy: Tensor, levels: Tensor, inputs: Inputs) -> Tensor:
         """Predict the clean latents."""
         noisy, text, text_mask = noisy.mT, inputs["text"], inputs["text_mask"]
         text = functional.layer_norm(text, text.shape[2:]).to(noisy)
         level = self.from_level(sinusoid(levels * 30, _LEVEL_WIDTH, 100).to(noisy))
-        summary = functional.silu(level + self.from_text(text, text_mask))
-        hidden = self.from_latents(noisy)
-        direct, controls = self.from_controls(inputs["controls"].to(noisy)).tensor_split([hidden.shape[2]], dim=2)
+        to_summary, to_frames = self.from_texture(inputs["texture"].to(noisy)).chunk(2, dim=1)
+        summary = functional.silu(level + self.from_text(text, text_mask) + to_summary)
+        hidden, given = self.from_latents(noisy) + to_frames[:, None], inputs["controls"].to(noisy)
+        direct, controls = self.from_controls(given).tensor_split([hidden.shape[2]], dim=2)
         hidden, controls = hidden + direct, functional.silu(2 * controls)
         for index, block in enumerate(self.blocks):
             hidden = block(hidden, controls, summary)
@@ -113,10 +121,25 @@ class LightDenoiser(Denoiser):
         # The best linear guess needs no learning; the network scales it bin by bin and adds the rest.
         signal = (1 - levels).reshape(-1, 1, 1).to(noisy)
         guess = noisy * signal / (signal.square() + 8 * (1 - signal).square())
-        return (self.to_latents(hidden) + guess * (1 + (1 - signal) * self.to_skip(hidden))).mT
+        scaled = guess * (1 + (1 - signal) * self.to_skip(hidden))
+        return (self.to_latents(hidden) + scaled + (1 - signal) * self.from_controls_directly(given)).mT
 
     def collate(self, conditions: Sequence[Condition], frames: int) -> Inputs:
-        return text_batch(conditions) | {"controls": frame_batch(conditions, frames)}
+        textures = [each.textures[0] if each.textures else torch.zeros(TEXTURE_WIDTH) for each in conditions]
+        return text_batch(conditions) | {"controls": frame_batch(conditions, frames), "texture": torch.stack(textures)}
+
+    def for_sampling(self, condition: Condition, generator: torch.Generator, context: Tensor | None) -> Condition:
+        cued = [cues(condition.plan, text) for text in condition.section_texts or [condition.text]]
+        textures = self.textures.draw(
+            cued, generator, None if context is None else context * self.deviation + self.mean
+        )
+        # A network that was trained with no textures also learnt too little of the key to be pressed on it.
+        return condition._replace(textures=textures, stresses_key=bool(self.from_texture.weight.any()))
+
+    def hidden_matrices(self) -> list[Tensor]:
+        parts = [self.from_latents, self.from_controls, self.blocks, self.attentions, self.to_latents, self.to_skip]
+        weights = nn.ModuleList(parts).named_parameters()
+        return [weight for name, weight in weights if weight.ndim == 2 and "modulation" not in name]
 
     def errors(self, clean: Tensor, noise: Tensor, quantiles: Tensor, inputs: Inputs) -> Tensor:
         levels = flow.noise_level(quantiles)

@@ -10,13 +10,14 @@ from torch.nn import functional
 
 from intempo.model.conditions import Condition
 from intempo.model.denoisers.base import Denoiser
-from intempo.model.texture import TEXTURE_CLIPS, TEXTURE_FRAMES, Textures
+from intempo.model.texture import TEXTURE_FRAMES, cues, measure
 from intempo.model.training.cache import EncodedShard
 from intempo.model.training.dropout import dropped_inputs, shortened, should_shorten
 from intempo.model.training.objective import Batch, Objective
 from intempo.model.training.rows import Rows
 
 _ROWS_FOR_STATISTICS = 256
+_ROWS_FOR_TEXTURES = 2048
 _LEAST_VALIDATION_ROWS = 32
 
 
@@ -40,13 +41,19 @@ class DiffusionObjective(Objective):
         self.network.mean.copy_(latents.mean(dim=1, keepdim=True))
         self.network.deviation.copy_((latents - latents.mean(dim=1, keepdim=True)).std())
 
-    def measure_textures(self) -> Textures:
-        def middle(shard: EncodedShard, row: int) -> Tensor:
-            frames = shard.example(row).frames
-            return shard.latents(frames[max(0, len(frames) - TEXTURE_FRAMES) // 2 :][:TEXTURE_FRAMES])
+    def fit_textures(self) -> None:
+        if self.network.textures is None:
+            return
+        measured, cued = [], []
+        for number, row in np.random.default_rng(0).permutation(self.training_rows)[:_ROWS_FOR_TEXTURES]:
+            shard = self.shards[number]
+            example = shard.example(row)
+            measured.append(measure(shard.latents(example.frames[:TEXTURE_FRAMES])[None]))
+            cued.append(cues(example.plan, shard.text(example.units)))
+        self.network.textures.fit(torch.cat(measured), torch.stack(cued))
 
-        rows = np.random.default_rng(0).permutation(self.training_rows)[:TEXTURE_CLIPS]
-        return Textures.measured([middle(self.shards[shard], row) for shard, row in rows])
+    def hidden_matrices(self) -> list[Tensor]:
+        return self.network.hidden_matrices()
 
     def batch(self, rows: Iterable[tuple[int, int]], rng: Random, training: bool) -> Batch:
         latents, conditions = zip(*(self._item(self.shards[s], row, rng, training) for s, row in rows), strict=True)
@@ -67,11 +74,14 @@ class DiffusionObjective(Objective):
         first = rng.randrange(max(1, len(frames) - crop + 1))
         if training and should_shorten(int(shard.sentence_counts()[row]), self.mean_sentences, rng):
             units = short_units or shortened(units, rng)
-        dropped = (
-            dropped_inputs(rng, self.network.drops_only_text, self.network.unconditioned_share) if training else ()
-        )
-        condition = Condition(plan, shard.text(units), first).without(dropped, self.empty_text)
-        return shard.latents(frames[first : first + crop]), condition
+        shares = self.network.unconditioned_share, self.network.chordless_share
+        dropped = dropped_inputs(rng, self.network.drops_only_text, *shares) if training else ()
+        condition = Condition(plan, shard.text(units), first)
+        if self.network.textures is not None:
+            around = frames[min(first, max(0, len(frames) - TEXTURE_FRAMES)) :][:TEXTURE_FRAMES]
+            texture = self.network.textures.scaled(measure(shard.latents(around)[None]))
+            condition = condition._replace(textures=tuple(texture))
+        return shard.latents(frames[first : first + crop]), condition.without(dropped, self.empty_text)
 
     def forward(self, batch: Batch) -> Tensor:
         network = self.network

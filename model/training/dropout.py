@@ -11,12 +11,14 @@ _DROP_EACH = 0.05
 _TANGO_DROP_TEXT = 0.1
 
 
-def dropped_inputs(rng: Random, only_text: bool, drop_all: float = 0.05) -> tuple[str, ...]:
+def dropped_inputs(
+    rng: Random, only_text: bool, drop_all: float = 0.05, drop_chords: float = _DROP_EACH
+) -> tuple[str, ...]:
     if only_text:
         return ("text",) if rng.random() < _TANGO_DROP_TEXT else ()
     if rng.random() < drop_all:
         return INPUTS
-    return tuple(name for name in INPUTS if rng.random() < _DROP_EACH)
+    return tuple(name for name in INPUTS if rng.random() < (drop_chords if name == "chords" else _DROP_EACH))
 
 
 def should_shorten(sentences: int, mean_sentences: float, rng: Random) -> bool:

@@ -21,6 +21,7 @@ from intempo.data_contracts.errors import DivergedError, InputError
 from intempo.data_contracts.seeding import rng_for
 from intempo.data_contracts.settings.training import LoopSettings
 from intempo.model.devices import fast_dtype, pick_device, rank_and_count
+from intempo.model.training.muon import Muon
 from intempo.model.training.objective import Batch, Objective
 from intempo.model.training.state import TrainingState
 from intempo.model.weights import load_tensors, save_tensors
@@ -70,9 +71,9 @@ def fit(objective: Objective, settings: LoopSettings, folder: Path, callbacks: C
     adapted = _add_lora(objective.network, settings.lora_rank) if settings.lora_rank else None
     objective.to(device)
     weights = {name: weight for name, weight in objective.network.named_parameters() if weight.requires_grad}
-    optimizer = torch.optim.AdamW(weights.values(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
+    optimizers = _optimizers(objective, [*weights.values()], settings, dtype)
     model: Any = DistributedDataParallel(objective) if processes > 1 else objective
-    state = TrainingState(weights, optimizer, scaler)
+    state = TrainingState(weights, optimizers, scaler)
 
     def loss_of(module: nn.Module, batch: Batch) -> torch.Tensor:
         with autocast:
@@ -107,12 +108,14 @@ def fit(objective: Objective, settings: LoopSettings, folder: Path, callbacks: C
                 loss = loss_of(model, next(batches))
                 scaler.scale(loss / settings.accumulation).backward()
             losses.append(loss.detach())
-        scaler.unscale_(optimizer)
+        for optimizer in optimizers:
+            scaler.unscale_(optimizer)
         nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        optimizer.param_groups[0]["lr"] = learning_rate(settings, state.step)
-        scaler.step(optimizer)
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = learning_rate(settings, state.step)
+            scaler.step(optimizer)
+            optimizer.zero_grad()
         scaler.update()
-        optimizer.zero_grad()
         state.update_average(settings.ema_decay)
         state.step += 1
 
@@ -165,6 +168,15 @@ def cast_frozen_weights(network: nn.Module, forward_dtype: torch.dtype) -> None:
     for weight in network.parameters():
         if not weight.requires_grad:
             weight.data = weight.data.to(torch.bfloat16 if forward_dtype == torch.bfloat16 else torch.float32)
+
+
+def _optimizers(
+    objective: Objective, weights: list[nn.Parameter], settings: LoopSettings, dtype: torch.dtype
+) -> list[torch.optim.Optimizer]:
+    matrices = [each for each in objective.hidden_matrices() if each.requires_grad and settings.optimizer == "muon"]
+    others = [each for each in weights if not any(each is matrix for matrix in matrices)]
+    adamw = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
+    return [adamw, Muon(matrices, settings.weight_decay, dtype)] if matrices else [adamw]
 
 
 def _add_lora(network: nn.Module, rank: int) -> Any:

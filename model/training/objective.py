@@ -20,6 +20,10 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.network, self.training_rows, self.validation_rows = network, training_rows, validation_rows
 
+    def hidden_matrices(self) -> list[Tensor]:
+        """Return the weights that Muon suits."""
+        return []
+
     @abstractmethod
     def batch(self, rows: Iterable[tuple[int, int]], rng: Random, training: bool) -> Batch:
         """Build a batch on the CPU, taking every random draw from `rng`."""

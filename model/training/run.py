@@ -9,7 +9,7 @@ import torch
 from torch import distributed, nn
 
 from intempo.data_contracts.manifest import StoredDataset
-from intempo.data_contracts.model_configs import AceStepConfig, LightConfig, SpectralConfig
+from intempo.data_contracts.model_configs import AceStepConfig
 from intempo.data_contracts.plan import Plan
 from intempo.data_contracts.seeding import digest
 from intempo.data_contracts.settings.training import TrainSettings
@@ -59,8 +59,7 @@ class DiffusionRun:
         objective = DiffusionObjective(denoiser, shards, rows, crop, model.text_encoder.embed(""))
         if not settings.init_from:
             objective.fit_normalisation()
-        if isinstance(model.config.denoiser, LightConfig) and isinstance(model.config.codec, SpectralConfig):
-            model.textures = objective.measure_textures()
+        objective.fit_textures()
         self.sample_plans: list[Plan] = [shards[shard].example(row).plan for shard, row in rows[1][[0, -1]]]
         looping = settings
         if isinstance(model.config.denoiser, AceStepConfig):

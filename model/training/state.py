@@ -16,8 +16,8 @@ from intempo.model.weights import save_tensors
 
 
 class TrainingState:
-    def __init__(self, weights: dict[str, nn.Parameter], optimizer: torch.optim.Optimizer, scaler: Any) -> None:
-        self.weights, self.optimizer, self.scaler = weights, optimizer, scaler
+    def __init__(self, weights: dict[str, nn.Parameter], optimizers: list[torch.optim.Optimizer], scaler: Any) -> None:
+        self.weights, self.optimizers, self.scaler = weights, optimizers, scaler
         self.average = {name: weight.detach().clone() for name, weight in weights.items()}
         self.step = 0
         self.log: list[dict[str, float]] = []
@@ -43,14 +43,14 @@ class TrainingState:
         tensors: dict[str, Tensor] = {}
         for name, weight in self.weights.items():
             tensors |= {f"weight/{name}": weight, f"average/{name}": self.average[name]}
-            tensors |= {f"{kind}/{name}": value for kind, value in self.optimizer.state.get(weight, {}).items()}
+            for optimizer in self.optimizers:
+                tensors |= {f"{kind}/{name}": value for kind, value in optimizer.state.get(weight, {}).items()}
         progress = {"step": self.step, "log": self.log, "scaler": self.scaler.state_dict()}
         save_tensors(tensors, path, {"progress": json.dumps(progress)})
 
     @torch.no_grad()
     def restore(self, path: Path) -> None:
-        moments: dict[int, dict[str, Tensor]] = {}
-        order = {name: index for index, name in enumerate(self.weights)}
+        moments: dict[Tensor, dict[str, Tensor]] = {}
         try:
             with safe_open(path, "pt") as file:
                 progress = json.loads(file.metadata()["progress"])
@@ -59,10 +59,13 @@ class TrainingState:
                     if kind in ("weight", "average"):
                         (self.weights if kind == "weight" else self.average)[name].copy_(file.get_tensor(key))
                     else:
-                        moments.setdefault(order[name], {})[kind] = file.get_tensor(key).clone()
+                        moments.setdefault(self.weights[name], {})[kind] = file.get_tensor(key).clone()
         except SafetensorError:
             raise InputError(f"the checkpoint {path} is damaged; delete it to train from the start") from None
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        for optimizer in self.optimizers:
+            weights = enumerate(optimizer.param_groups[0]["params"])
+            own = {index: moments[weight] for index, weight in weights if weight in moments}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": own})
         self.step, self.log = progress["step"], progress["log"]
         if progress["scaler"]:
             self.scaler.load_state_dict(progress["scaler"])

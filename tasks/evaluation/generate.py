@@ -17,7 +17,7 @@ from intempo.tasks.evaluation.control import Scores, control_scores
 from intempo.tasks.runtime.progress import Progress
 from intempo.tasks.storage.files import file_identity, write_atomically
 
-_REVISION = 2  # raise when a model would answer the same prompt otherwise
+_REVISION = 3  # raise when a model would answer the same prompt otherwise
 _PREDICTED = ("TB", "BM", "PCM", "ECM", "CMO", "CMOT")
 
 

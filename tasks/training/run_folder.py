@@ -22,6 +22,7 @@ LOG_NAME = "log.jsonl"
 CHECKPOINT_PATTERN = "**/checkpoint.safetensors"
 # A run may go on with these changed.
 _ADJUSTABLE = {"steps", "checkpoint_every", "device", "precision", "processes", "loader_workers"}
+_ADJUSTABLE |= {"batch_size", "accumulation", "crop_frames"}
 # What each part leaves when it is finished, and which other part may share its folder.
 _RESULTS = {"denoiser": MODEL_CONFIG_NAME, "predictors": "predictors/*/*.safetensors", "midi": MIDI_MODEL_NAME}
 _COMPANIONS = {"denoiser": "predictors", "predictors": "denoiser", "midi": "midi"}
