@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
@@ -100,7 +99,8 @@ class TextEncoder(BaseTextEncoder):
 
 
 def _read_saved(folder: Path) -> tuple[Files, Mapping[str, Tensor]]:
-    return _json_files(folder), load_tensors(folder / _WEIGHTS_NAME)
+    files = {path.name: path.read_bytes() for path in folder.glob("*.json")}
+    return files, load_tensors(folder / _WEIGHTS_NAME)
 
 
 def _read_pretrained(source: str | Path, weights: Mapping[str, Tensor] | None) -> tuple[Files, Mapping[str, Tensor]]:
@@ -114,11 +114,5 @@ def _read_pretrained(source: str | Path, weights: Mapping[str, Tensor] | None) -
     else:
         stock = load_pretrained(T5EncoderModel, source, dtype=torch.float32)
     stock.config.architectures = [T5EncoderModel.__name__]
-    with TemporaryDirectory() as scratch:
-        tokenizer.save_pretrained(scratch)
-        stock.config.save_pretrained(scratch)
-        return _json_files(Path(scratch)), stock.state_dict()
-
-
-def _json_files(folder: Path) -> Files:
-    return {path.name: path.read_bytes() for path in folder.glob("*.json")}
+    texts = {"config.json": stock.config.to_json_string(), "tokenizer.json": tokenizer.backend_tokenizer.to_str()}
+    return {name: text.encode() for name, text in texts.items()}, stock.state_dict()
