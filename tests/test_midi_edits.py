@@ -9,6 +9,7 @@ from intempo.app import midi_api
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.midi.instruments import DRUMS
 from intempo.data_contracts.midi.score import NOTE
+from intempo.model.midi.compass import within_compass
 from intempo.model.midi.composer import Composer
 from intempo.model.midi.planning import MidiRequest
 from intempo.model.planning.options import Options
@@ -228,3 +229,21 @@ def test_a_section_adds_to_the_one_before_when_the_song_names_no_instrument():
     chart = "Verse: C G, guitar. Chorus: F G, drums and bass come in. Bridge: Am G, no drums. Verse."
     casts = [set(each.ensemble.wanted) for each in Draft.of(MidiRequest(chart, Options())).plan.passages]
     assert casts == [{25}, {25, DRUMS, NEW_BASS}, {25, NEW_BASS}, {25}]
+
+
+@pytest.mark.parametrize(("program", "lowest", "highest"), [(FLUTE, 59, 98), (CELLO, 36, 84), (PIANO, 0, 127)])
+def test_a_note_out_of_reach_moves_by_octaves_unless_the_files_own_part_goes_there(program, lowest, highest):
+    notes = np.zeros(128, NOTE)
+    notes["instrument"], notes["pitch"] = program, range(128)
+    moved = within_compass(notes, notes[:0])["pitch"]
+    assert (moved.min(), moved.max()) == (lowest, highest)
+    assert np.array_equal(moved % 12, notes["pitch"] % 12)
+    assert moved[lowest : highest + 1].tolist() == [*range(lowest, highest + 1)]
+    assert within_compass(notes, notes[20:21])["pitch"][20] == 20
+
+
+def test_a_piccolo_and_a_violin_are_written_within_their_reach(midi_model, tmp_path):
+    midi_api.generate("Piccolo and violin", midi_model, out=tmp_path / "a.mid", duration=6, seed=1)
+    notes = read_midi(tmp_path / "a.mid").score.notes
+    assert notes["pitch"][notes["instrument"] == 72].min() >= 74
+    assert notes["pitch"][notes["instrument"] == 40].min() >= 55

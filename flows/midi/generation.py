@@ -13,6 +13,7 @@ from intempo.data_contracts.settings.midi_parameters import MidiGenerateParamete
 from intempo.flows.prompting import whole_prompt
 from intempo.model.midi.planning import TOP_P, MidiRequest
 from intempo.model.planning.options import Options
+from intempo.tasks.analysis.midi import written_rhythm
 from intempo.tasks.audio.encoding import CONTAINERS, encode
 from intempo.tasks.audio.synthesis import synthesize
 from intempo.tasks.midi.drafts import Draft
@@ -72,6 +73,9 @@ def generate_midi(
         "notes_removed": len(draft.plan.removed),
         "warnings": list(draft.plan.warnings),
     }
+    if not midi:  # a file keeps its own
+        rhythm = written_rhythm(draft.file.score, span.end)
+        record |= {"bpm": rhythm.bpm, "meter": rhythm.meter}
     try:
         rendered = encode(*synthesize(content), CONTAINERS[render.suffix.lower()]) if render else b""
     except InputError:  # a piece that is too long to render is still worth having

@@ -17,6 +17,7 @@ from intempo.data_contracts.midi.tokens import Events, Frame
 from intempo.data_contracts.modes import melody_scale
 from intempo.data_contracts.signatures import Signature
 from intempo.model.devices import pick_device
+from intempo.model.midi.compass import within_compass
 from intempo.model.midi.groove import groove
 from intempo.model.midi.performing import with_dynamics
 from intempo.model.midi.planning import TOP_P, MidiPlan, Passage
@@ -63,7 +64,8 @@ class Composer:
                 playing = tuple(np.unique(notes["instrument"]).tolist())
                 chosen.setdefault(passage.ensemble, passage.ensemble._replace(wanted=playing))
             written.append(notes)
-        return with_dynamics(np.concatenate(written), score, plan, generator)
+        notes = np.concatenate(written)
+        return with_dynamics(within_compass(notes, score.notes) if steered else notes, score, plan, generator)
 
     def _sampled(
         self,
