@@ -1,6 +1,7 @@
 """A studio in this process, and the steps that a user takes at its desk."""
 
 import threading
+from base64 import b64encode
 from contextlib import contextmanager
 
 import uvicorn
@@ -55,6 +56,17 @@ class Musician:
 
     def upload(self, path):
         self.page.get_by_label("Upload", exact=True).set_input_files(path)
+
+    def drop(self, name, content):
+        files = self.page.evaluate_handle(
+            """([name, encoded]) => {
+                const files = new DataTransfer();
+                files.items.add(new File([Uint8Array.from(atob(encoded), each => each.charCodeAt(0))], name));
+                return files;
+            }""",
+            [name, b64encode(content).decode()],
+        )
+        self.page.dispatch_event("#bench", "drop", {"dataTransfer": files})
 
     def row(self, label):
         """Return the requested value, the one heard and the verdict, or for an upload the one heard."""

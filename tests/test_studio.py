@@ -137,7 +137,11 @@ def test_an_upload_plays_and_keeps_its_own_music_through_mistakes(studio, user, 
     user.press("Repaint")
     user.opens("My song, repainted")
     expect(user.piece.locator(".facts a")).to_have_text("My song")
+    assert re.search(r"\d of 2 new bars", user.row("Chords")[2])
+    assert (user.row("Chords")[0][0], user.row("Beats")[0]) == ("C", "3")
+    expect(user.piece.locator(".bars b")).to_have_count(2)
     plan = plan_of(user, tmp_path)
+    assert Path(plan["edit"]["of"]).read_bytes() == song.read_bytes()
     assert plan["bpm"] == pytest.approx(100, abs=1)
     assert [span["label"][0] for span in plan["chords"]] == [*"ECGD"]
     (before, rate), (after, _) = soundfile.read(song), soundfile.read(user.download(tmp_path))
@@ -206,6 +210,31 @@ def test_pieces_are_marked_renamed_and_deleted_and_outlast_a_restart(user, page,
         opened(user, name)
         expect(user.field(user.new, "Prompt")).to_have_value("Calm piano")
         assert plan_of(user, tmp_path)["seed"] == 5
+
+
+def test_a_dropped_file_is_kept_until_it_is_deleted_and_erased(user, page, out, pop):
+    put_in(out, pop, "Pop")
+    with serving_studio(out) as address:
+        page.goto(f"{address}/make")
+        user.drop("Idée.wav", pop.read_bytes())
+        user.opens("Idée")
+        user.row("Tempo")
+        opened(user, "Pop")
+        user.press("Compare Idée")
+        user.press("Work on this")
+        user.opens("Idée")
+        user.press("Delete", user.piece)
+        page.get_by_label("Show").select_option("Deleted")
+        page.evaluate("() => { window.confirm = () => false }")
+        user.press("Erase Idée")
+        assert (out / "deleted/Idée.wav").read_bytes() == pop.read_bytes()
+        page.evaluate("() => { window.confirm = () => true }")
+        user.press("Erase Idée")
+        expect(user.piece).to_be_hidden()
+        assert not [*out.glob("deleted/*")]
+        page.go_back()
+        user.opens("Pop")
+        assert not user.alert.count()
 
 
 def test_what_the_released_studio_left_is_in_the_library(out, user, page, model, tmp_path):
@@ -396,6 +425,11 @@ def test_long_work_shows_progress_plays_a_sketch_and_is_cancelled(studio, user, 
     expect(page.locator("#works li", has_text="Next flute")).to_contain_text("Waiting its turn")
     user.press("Cancel", held)
     expect(held).to_have_count(0)
+    user.fill(user.new, Prompt="Unwanted oboe")
+    user.press("Generate")
+    expect(page.locator("#sketch")).to_be_visible()
+    user.press("Cancel", page.locator("#works li", has_text="Unwanted oboe"))
+    expect(page.locator("#sketch")).to_be_hidden()
     user.fill(user.change, From="0:01")  # a result does not take the place of a piece that is being changed
     go_on.set()
     page.locator("#tray").get_by_role("link", name="Next flute").click()
@@ -433,6 +467,7 @@ def test_midi_is_written_opened_accompanied_and_infilled(studio, user, page, cor
     page.goto(f"{studio}/midi")
     user.make("Piano at 120 BPM in 4/4. C | F", "Piano at 120 BPM in 4/4", Length="2 bars")
     expect(user.chords()).to_have_text(["C", "F"])
+    assert (user.row("Tempo")[0], user.row("Metre")[0]) == ("120 BPM", "4 to the bar")
     (tmp_path / "junk.mid").write_text("junk")
     user.upload(tmp_path / "junk.mid")
     expect(user.alert).to_have_text("junk.mid is not a MIDI file")
@@ -448,6 +483,7 @@ def test_midi_is_written_opened_accompanied_and_infilled(studio, user, page, cor
     user.opens("starter-00000, accompanied")
     expect(user.piece.locator(".key")).to_contain_text("tuba")
     assert read_midi(user.download(tmp_path)).tracks[:-1] == original.tracks
+    assert read_midi(Path(plan_of(user, tmp_path)["midi"])).tracks == original.tracks
 
     user.fill(user.change, Describe_the_change="")
     user.edit_chord(1, "Bb7")

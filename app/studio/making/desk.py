@@ -1,12 +1,13 @@
 """What a view that makes music works with: the library, the queue of work, and its models."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from intempo.app.studio.making.library import Library, Medium, Piece
+from intempo.app.studio.making.library import Library, Medium, Piece, read_record, record_path
 from intempo.app.studio.making.work import WatchedRunner, Work, WorkQueue
 from intempo.app.studio.workspace import Workspace
 from intempo.data_contracts.errors import InputError, IntempoError
@@ -72,7 +73,20 @@ class Desk:
                     raise named(error, parent, known.name) from None
                 raise
             work.reach(work.stage, 1)
+            if parent and piece.parent:
+                known = self.library.find(piece.parent)
+                _name_source(written, str(self.library.path(known)) if known else parent.name)
             return self.library.add(written, piece.model_copy(update={"notes": work.notes})).id
+
+
+def _name_source(written: Path, source: str) -> None:
+    """Put the library's file in a changed piece's record, in place of the scratch copy that the flow was given."""
+    record = read_record(written)
+    if record.get("midi"):
+        record["midi"] = source
+    if record.get("edit"):
+        record["edit"]["of"] = source
+    record_path(written).write_text(json.dumps(record))
 
 
 def named(error: IntempoError, path: Path, name: str) -> InputError:

@@ -1,21 +1,23 @@
 """Pieces as the page draws them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from intempo.app.studio.making.bars import on_the_beat
+from intempo.app.studio.making.bars import bars_in, on_the_beat
 from intempo.app.studio.making.desk import ADDRESSES, model_label
 from intempo.app.studio.making.library import Library, Piece, read_record
 from intempo.app.studio.making.music import Music, music_of
 from intempo.app.studio.making.new_pieces import key_at, meter_name
 from intempo.app.studio.making.sound import waveform
 from intempo.app.studio.making.times import clock
-from intempo.app.studio.making.verdicts import Grade, judge, judge_bar
+from intempo.app.studio.making.verdicts import Grade, judge, judge_bar, narrowed
 from intempo.data_contracts.features import ChordSpan, Features
 from intempo.data_contracts.midi.instruments import instrument_name
 from intempo.data_contracts.midi.score import Score
+from intempo.data_contracts.sources import Span
 
 _MOST_LISTED_CHORDS = 8
 
@@ -33,7 +35,10 @@ def opened(library: Library, piece: Piece) -> dict[str, Any]:
     parent, plan = library.find(piece.parent or ""), music.plan
     heard = on_the_beat(music.heard.chords, music.bars)
     asked = on_the_beat(music.asked.chords, music.bars, halves=True) if music.asked else ()
-    grades = [judge_bar(bar, asked, heard) if music.hearing else None for bar in music.bars]
+    # The rest of a changed piece is its parent's, and would match itself however the new part came out.
+    fresh = Span(*piece.span) if piece.span else None
+    judged = set(bars_in(music.bars, fresh) if fresh else music.bars)
+    grades = [judge_bar(bar, asked, heard) if music.hearing and bar in judged else None for bar in music.bars]
     sections = [(each.start, each.end, each.name) for each in plan.sections] if plan else piece.sections
     picture = _piano_roll(music.score, record) if music.score else _waveform(waveform(library, piece))
     notes = [*piece.notes, *(plan.warnings if plan else ()), *picture.pop("damage", ())]
@@ -62,7 +67,7 @@ def opened(library: Library, piece: Piece) -> dict[str, Any]:
         "is_loop": bool(plan and plan.is_loop),
         "is_unheard": not music.hearing,
         "timeline": timeline,
-        "comparison": _comparison(music, [grade for grade in grades if grade]),
+        "comparison": _comparison(music, [grade for grade in grades if grade], fresh),
     }
 
 
@@ -95,17 +100,21 @@ def _editable(music: Music) -> list[dict[str, Any]]:
     return sorted(cells, key=lambda cell: cell["start"])
 
 
-def _comparison(music: Music, grades: Sequence[Grade]) -> list[dict[str, Any]]:
+def _comparison(music: Music, grades: Sequence[Grade], fresh: Span | None) -> list[dict[str, Any]]:
+    wanted, got = music.asked, music.heard
+    if wanted and fresh:
+        wanted, got = narrowed(wanted, fresh), narrowed(replace(got, chords=on_the_beat(got.chords, music.bars)), fresh)
     heard: dict[str, str | None] = dict.fromkeys(_in_words(Features()), "…")
     asked, verdicts = {}, {}
     if music.hearing:
         sure = _in_words(music.hearing.stated)
         heard = {
             label: f"{words} (unsure)" if words and not sure[label] else words
-            for label, words in _in_words(music.heard).items()
+            for label, words in _in_words(got).items()
         }
-    if music.asked:
-        asked, verdicts = _in_words(music.asked), judge(music.asked, music.heard, grades) if music.hearing else {}
+    if wanted:
+        asked = _in_words(wanted)
+        verdicts = judge(wanted, got, grades, "new bar" if fresh else "bar") if music.hearing else {}
     if plan := music.plan:
         asked |= {"Key": key_at(plan) or None, "Metre": meter_name(plan)}
     return [

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from intempo.app.studio.making.bars import Bar
 from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.features import Beat, ChordSpan, Features
 from intempo.data_contracts.keys import Key
+from intempo.data_contracts.sources import Span
 from intempo.model.planning.timeline import within
 
 Grade = Literal["yes", "close", "no"]
@@ -25,7 +27,13 @@ class Verdict(NamedTuple):
     reason: str = ""
 
 
-def judge(asked: Features, heard: Features, bar_grades: Sequence[Grade]) -> dict[str, Verdict]:
+def narrowed(features: Features, span: Span) -> Features:
+    """Return the features with only the beats and chords of a range. A beat that is a little early is kept."""
+    beats = tuple(beat for beat in features.beats if span.start <= beat.time + _ON_TIME < span.end)
+    return replace(features, beats=beats, chords=within(features.chords, span.start + _ON_TIME, span.end - _ON_TIME))
+
+
+def judge(asked: Features, heard: Features, bar_grades: Sequence[Grade], bar_word: str = "bar") -> dict[str, Verdict]:
     """Return a verdict on each thing that was requested."""
     verdicts = {}
     if asked.bpm:
@@ -42,7 +50,7 @@ def judge(asked: Features, heard: Features, bar_grades: Sequence[Grade]) -> dict
     if counts := Counter(bar_grades):
         total, close = len(bar_grades), f", {counts['close']} close" if counts["close"] else ""
         share = (counts["yes"] + counts["close"] / 2) / total
-        verdicts["Chords"] = Verdict(_grade(share), f"{counts['yes']} of {total} bar{'s' * (total > 1)}{close}")
+        verdicts["Chords"] = Verdict(_grade(share), f"{counts['yes']} of {total} {bar_word}{'s' * (total > 1)}{close}")
     return verdicts
 
 

@@ -19,8 +19,9 @@ export function attach(given) {
 export async function refresh() {
   pieces = await askPieces();
   draw();
-  return pieces;
 }
+
+export const has = (id) => pieces.some((piece) => piece.id === id);
 
 export const markButton = (piece, act) =>
   button(piece.marked ? "★" : "☆", () => act(piece.id, "mark", { marked: piece.marked ? "" : "yes" }), {

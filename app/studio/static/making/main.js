@@ -133,8 +133,8 @@ async function order(fields, kept) {
 /** Open a result, unless the user has since turned to another piece or begun to change this one. */
 async function onWorkEnd(work, memo) {
   if (work.state === "failed" && memo) say(`${work.title}: ${work.error}`);
-  if (work.state !== "done") return;
   const wasPlaying = works.closeSketch(work.id);
+  if (work.state !== "done") return;
   if (work.lane === "hearing") return showPieces();
   const [piece] = await Promise.all([fetchPiece(work.piece), library.refresh()]);
   const isUntouched = !Object.keys(place.change).length || memo?.change === JSON.stringify(place.change);
@@ -161,7 +161,7 @@ onSubmit(change.form, attempt((action) => {
 
 window.onpopstate = attempt(({ state }) => {
   place = place.isDraft ? { ...state, compose: place.compose, isDraft: true } : state;
-  remember(place);
+  update({ beside: library.has(place.beside) ? place.beside : null }); // it may have been erased since
   compose.show(place.compose);
   return showPieces();
 });
@@ -175,8 +175,8 @@ compose.show(place.compose);
 await attempt(async () => {
   const { isLinked } = place;
   update({ isLinked: false });
-  const ids = (await library.refresh()).map(({ id }) => id);
-  if (!isLinked) forgetUnless((id) => ids.includes(id)); // the studio may have been started on another folder
+  await library.refresh();
+  if (!isLinked) forgetUnless(library.has); // the studio may have been started on another folder
   await showPieces();
   if (isLinked) offerForm();
 })();
