@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from intempo.data_contracts.augmentation import Ramp
-from intempo.data_contracts.chords import Bar
+from intempo.data_contracts.chords import Bar, Chord
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.modes import key_in
 from intempo.data_contracts.prompts.stated import Stated
@@ -79,3 +79,5 @@ class Request:
     form: str | None = None  # such as "12-bar blues" or "AABA"; a shorter length cuts it short, which is no error
     sections: tuple[Section, ...] = ()  # in the order of playing
     notes: tuple[str, ...] = ()  # sentences for the user, on what was understood and is not used
+    beats: int | None = None  # a length that was written in beats; `bars` is exact only once the metre is decided
+    lone_triad: Chord | None = None  # a symbol such as Gm that stands alone, and was taken as the key

@@ -65,4 +65,6 @@ def read_request(text: str, key: Key | None = None) -> Request:
         letters.value if letters else song.form,
         sections,
         tuple(notes),
+        length.beats and length.beats * (1 if sections else song.repeats),
+        tonality.lone_triad,
     )

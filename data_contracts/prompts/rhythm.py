@@ -23,7 +23,7 @@ _BPM = re.compile(
     rf"{_FILLER}{_NUMBER}{_NOT_A_TEMPO}",
     re.IGNORECASE,
 )
-_SPELLED_BPM = re.compile(rf"({SPELLED_NUMBER}) {_UNIT}", re.IGNORECASE)
+_SPELLED_BPM = re.compile(rf"({SPELLED_NUMBER})[ -]{_UNIT}", re.IGNORECASE)
 _SLOWEST_BARE_TEMPO = 20  # "a tempo of 4" is about the metre
 _RANGE = re.compile(
     rf"(?P<between>\bbetween )?(?:(?<![a-z]-)|(?<=mid-))(?:{_NUMBER}|({SPELLED_NUMBER}))(?:[ -]?{_UNIT})?"

@@ -64,7 +64,7 @@ def asked_marking(request: Request, kept: Plan, time: float) -> Marking:
     if stated.key:
         is_known = any(stated.key == each.key and mode in (None, each.mode) for each in known)
         asked = asked if is_known else asked._replace(key=stated.key, mode=mode)
-    elif stated.chords and not {*map(triad, stated.chords)} <= {*map(triad, progression)}:
+    elif stated.chords and not request.lone_triad and not {*map(triad, stated.chords)} <= {*map(triad, progression)}:
         if defaults.fit_to_key(stated.chords, here.key, here.mode) < _LEAST_FIT:
             asked = asked._replace(key=defaults.key_of(stated.chords, request.mode), mode=mode)
     elif request.mode and request.mode not in (here.mode, here.key.mode):

@@ -11,6 +11,7 @@ from intempo.data_contracts.modes import key_in
 from intempo.data_contracts.plan import MAX_SECONDS
 from intempo.data_contracts.prompts.asked import Request
 from intempo.data_contracts.prompts.strict.passage import read_passage
+from intempo.data_contracts.prompts.strict.solfege import with_letter_keys
 from intempo.data_contracts.signatures import Signature
 
 SLOWEST_BPM, FASTEST_BPM = 30, 290
@@ -84,7 +85,7 @@ class Options:
         if duration is not None or self.bar_count is not None:
             if self.bar_count is not None and self.bar_count < 1:
                 raise InputError(f"a piece must have at least one bar, not {self.bar_count}")
-            request = replace(request, seconds=duration, bars=self.bar_count)
+            request = replace(request, seconds=duration, bars=self.bar_count, beats=None)
         return replace(request, stated=stated, is_loop=request.is_loop or self.loop)
 
 
@@ -103,7 +104,7 @@ def _key(text: str) -> tuple[Key, str | None]:
     with suppress(InputError):
         return Key.parse(text), None
     with suppress(InputError):
-        passage = read_passage(f"Key: {text[:1].upper()}{text[1:]}")
+        passage = read_passage(with_letter_keys(f"Key: {text[:1].upper()}{text[1:]}"))
         if passage.tonality.key and not (passage.tonality.changes or passage.description or passage.bars):
             return passage.tonality.key, passage.tonality.mode
     raise InputError(f"{text!r} is not a key; write it like 'A minor', 'F# major', 'D dorian' or '8A'")

@@ -4,12 +4,14 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, Features
 from intempo.data_contracts.plan import Marking, Plan
 from intempo.data_contracts.prompts.asked import Request
 from intempo.data_contracts.prompts.request import read_request
 from intempo.data_contracts.prompts.stated import Stated, read_controls
+from intempo.data_contracts.prompts.strict.lengths import bars_in
 from intempo.data_contracts.signatures import Signature
 from intempo.data_contracts.sources import MAX_CAPTION_CHARACTERS, Span
 from intempo.model.planning import defaults
@@ -27,6 +29,7 @@ from intempo.model.planning.wording import agreeing_text
 __all__ = ["Predictors", "make_plan", "names_chords"]
 
 _MOST_CHORDS_IN_A_SECTIONS_TEXT = 16
+_SLACK_SECONDS = 0.05
 
 
 def make_plan(
@@ -49,6 +52,9 @@ def make_plan(
     if lent.features.key and not (options.key or read.stated.key):
         read = read_request(prompt, lent.features.key)
         read = replace(read, stated=replace(read.stated, key=None))
+    triad = _repainted_triad(read, lent, fresh)
+    if triad:
+        read = replace(read, stated=replace(read.stated, key=None, chords=triad))
     request = options.over(read, duration)
     stated = request.stated
     check_limits(stated.tempo, request.signature.beats if request.signature else None, request.seconds)
@@ -56,7 +62,7 @@ def make_plan(
         bpm=options.bpm or (None if stated.tempo or not lent.features.bpm else round(lent.features.bpm)),
         meter=options.meter or (None if request.signature else lent.features.meter),
         key=options.key or (None if stated.key or stated.chords or request.mode else lent.features.key),
-        chords=stated.chords if options.chords and not request.sections else (),
+        chords=stated.chords if (options.chords or triad) and not request.sections else (),
     )
     signature = options.signature or request.signature or lent.signature
     mode = defaults.own_mode(request.mode) if options.key else lent.mode
@@ -75,7 +81,12 @@ def make_plan(
     else:
         plan = _new_piece(request, description, lent, predictors)
     check_limits(duration=plan.duration)
-    warnings = (*request.notes, *plan.warnings, *_key_warnings(read, options, request, plan, fresh))
+    warnings = (
+        *request.notes,
+        *plan.warnings,
+        *_key_warnings(read, options, request, plan, fresh),
+        *_grouping_warnings(plan),
+    )
     ramp = timed_ramp(stated.ramp, plan.duration)
     if plan.is_loop and not fresh and (ramp or any(section.ramp for section in plan.sections)):
         raise InputError("a loop must end as loud as it starts, so it cannot fade or swell; leave out one or the other")
@@ -112,12 +123,25 @@ def _as_plan(reference: Features | Plan | None, fresh: Span | None, duration: fl
     if not fresh:
         return Plan("", 0.0, features)
     end = features.chords[-1].end if features.chords else features.beats[-1].time if features.beats else 0.0
-    is_continued = end < fresh.start + 0.05 and fresh.end >= (duration or fresh.end)
+    is_continued = end < fresh.start + _SLACK_SECONDS and fresh.end >= (duration or fresh.end)
     return Plan("", fresh.start if is_continued else duration or fresh.end, features)
+
+
+def _repainted_triad(read: Request, lent: Plan, fresh: Span | None) -> tuple[Chord, ...]:
+    """Return a lone "Gm" as the chord of a repainted part. In a prompt for the whole piece, it stays the key."""
+    is_part = (
+        fresh
+        and fresh.start < lent.duration - _SLACK_SECONDS
+        and fresh.end - fresh.start < lent.duration - _SLACK_SECONDS
+    )
+    is_of_the_piece = read.description == lent.description or read.stated.tempo or read.stated.chords or read.sections
+    return (read.lone_triad,) if read.lone_triad and is_part and not (is_of_the_piece or read.mode) else ()
 
 
 def _new_piece(request: Request, text: str, lent: Plan, predictors: Predictors | None) -> Plan:
     opening, choose = opening_of(request, text, lent, predictors)
+    if request.beats:
+        request = replace(request, bars=bars_in(request.beats, opening.signature))
     features = _adapted(lent.features, opening)
     is_borrowed = bool(features.chords) and not request.stated.chords and opening.mode == lent.mode
     if is_borrowed:
@@ -175,6 +199,14 @@ def _key_warnings(read: Request, options: Options, request: Request, plan: Plan,
     if options.key and options.key != read.stated.key and not options.chords:
         raise InputError(f"the prompt's {conflict}; write those, or leave out the key")
     return [f"The {conflict}."]
+
+
+def _grouping_warnings(plan: Plan) -> list[str]:
+    return [
+        f"Only the sketch plays the groups of {signature}; a model is given {signature.beats} even beats to the bar."
+        for signature in dict.fromkeys([plan.signature, *(each.signature for each in plan.markings)])
+        if signature and signature.grouping
+    ]
 
 
 def _section_text(plan: Plan, index: int, description: str) -> str:

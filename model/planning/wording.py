@@ -13,6 +13,7 @@ from intempo.data_contracts.prompts.rhythm import find_bpms, find_meters, find_t
 from intempo.data_contracts.prompts.sentences import control_sentences, full_stop
 from intempo.data_contracts.prompts.stated import Stated, apply_edits, read_controls
 from intempo.data_contracts.prompts.strict.passage import read_passage
+from intempo.data_contracts.prompts.strict.solfege import with_letter_keys
 from intempo.data_contracts.tempo import tempo_term
 from intempo.model.planning.defaults import own_mode
 
@@ -23,6 +24,7 @@ def agreeing_text(prompt: str, wanted: Stated, mode: str | None = None) -> str:
     """Rewrite the prompt to state the wanted controls, adding a sentence for any that it does not mention."""
     if wanted == Stated():
         return prompt
+    prompt = with_letter_keys(prompt)
     harmony = find_harmony(prompt)
     key_name = f"{wanted.key.tonic_name} {mode}" if wanted.key and mode else str(wanted.key)
     edits: list[tuple[int, int, str]] = []

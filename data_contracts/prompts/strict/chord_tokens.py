@@ -59,6 +59,11 @@ _NOTES_BEFORE = re.compile(
 )
 _NOTES_AFTER = re.compile(r" (?:notes|tuning)\b", re.IGNORECASE)
 _INSTRUMENT_AFTER = re.compile(r"[ -](?:clarinet|trumpet|sax|alto|tenor|horn|tuba|cornet|harmonica|string\b|I\b|note)")
+_PERSON = re.compile(
+    r"\b(?:by|feat\.?|featuring|ft\.?|singer|rapper|named|called) (?:[A-Z]\w+ )?(?:[AE]min|Em)\b"
+    r"|\b(?:[AE]min|Em)(?: and [A-Z]\w+)? (?:(?:sing|rap|play|perform|speak|talk|shout|whisper|hum|croon|say)s?"
+    r"|sang|singing|rapping|was|has|and (?:his|her)|on vocals)\b"
+)
 _SLASHED_LIST = re.compile(rf"(?<![\w#/])(?:{NOTE_PATTERN}{SUFFIX_PATTERN}?/)+{NOTE_PATTERN}{SUFFIX_PATTERN}?(?![\w#])")
 _PHRASE_END = re.compile(PHRASE_END)
 _SYMBOLS = ("chord", "numeral")
@@ -255,6 +260,8 @@ def _are_notes(before: str, after: str) -> bool:
 def _stands_alone(text: str, symbol: Token) -> bool:
     before, after = sentence_before(text, symbol.start), sentence_after(text, symbol.end)
     if symbol.kind != "chord" or _INSTRUMENT_AFTER.match(after) or _are_notes(before, after):
+        return False
+    if any(each.start() <= len(before) < each.end() for each in _PERSON.finditer(before + symbol.text + after)):
         return False
     if len(symbol.text) == 1 and symbol.text.islower() and "\0" not in before + after:  # a stray letter
         return False

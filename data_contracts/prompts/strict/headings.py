@@ -77,6 +77,12 @@ _SHORTHAND = [
     (re.compile(r"(?i)\bdouble (chorus|verse)(?= ?(?:$|[\n.,;]))"), r"\1 x2"),
     (re.compile(rf"({_TITLE}) \(([4-9]|\d\d)\)"), r"\1 (\2 bars)"),
 ]
+_INITIALS = {"I": "intro", "V": "verse", "P": "pre-chorus", "C": "chorus", "B": "bridge", "S": "solo", "O": "outro"}
+_INITIAL = re.compile(r"(V[1-4]?|PC?|Ch?|Br?|[ISO])")
+# No progression mixes the numeral V with the chord C.
+_ORDER_IN_INITIALS = re.compile(
+    r"(?<![\w#/])(?:I[ ,/>→–-]{0,3})?V[1-4]?(?:[ ,/>→–-]{0,3}(?:V[1-4]?|PC?|Ch?|Br?|[SO])){2,40}+(?![\w#]| [A-G]m?\b)"
+)
 _LAST_CHORD = re.compile(rf"(?:(?<=\n)|(?<=[.;] ))(?i:end|finish) on (?:an? )?({CHORD})(?: chord)?\.?$")
 _LETTER_LINE = re.compile(r"^[A-D][1-3]?(?=\n[^\n|]{0,20}\|)", re.MULTILINE)  # a rehearsal mark over bars
 _JOINING_WORDS = re.compile(r"(?i)(?:[ ,;]|\b(?:and|then|the|an?|with|followed by|while|but|in|for|into)\b){1,12}$")
@@ -103,6 +109,7 @@ class _Heading(NamedTuple):
 def outline(text: str) -> Outline:
     for pattern, replacement in _SHORTHAND:
         text = pattern.sub(replacement, text)
+    text = _ORDER_IN_INITIALS.sub(_spelled_order, text)
     if len(_LETTER_LINE.findall(text)) > 1:
         text = _LETTER_LINE.sub(r"[\g<0>]", text)
     text = _POSTFIX.sub(r"\g<name> \g<chords>", text) if len(_POSTFIX.findall(text)) > 1 else text
@@ -161,6 +168,12 @@ def may_be_lyrics(line: str) -> bool:
     chords = sum(re.fullmatch(CHORD, word) is not None and word[0].isupper() for word in words)
     is_heading = re.match(rf"\W*(?i:repeat |order|structure|form)?(?:{NAME}\W*(?:\d|[x×]\d|$|[A-G]\b)|{NAME}:|:)", line)
     return 2 * chords < len(words) and not (is_heading or "|" in line or _STATES_CONTROL.search(line))
+
+
+def _spelled_order(match: re.Match[str]) -> str:
+    """Return an order such as "V1 C V2 C" in words."""
+    names = [_INITIALS[each[0]] + f" {each[1:]}" * each[1:].isdigit() for each in _INITIAL.findall(match[0])]
+    return ", ".join(names) if "chorus" in names else match[0]
 
 
 def _firm(text: str) -> Iterator[_Heading]:

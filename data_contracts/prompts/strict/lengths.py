@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import ceil
 from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
@@ -9,12 +10,22 @@ from intempo.data_contracts.prompts.dynamics import RAMP
 from intempo.data_contracts.prompts.mention import Mention, sentence_after, sentence_before
 from intempo.data_contracts.prompts.negation import is_negated
 from intempo.data_contracts.prompts.numbers import NUMBER, read_number
-from intempo.data_contracts.prompts.strict.wordings import BARS, CLOCK, clause_around, clock_seconds, conflict
+from intempo.data_contracts.prompts.strict.wordings import (
+    BARS,
+    CLOCK,
+    OPENS_PHRASE,
+    PHRASE_END,
+    clause_around,
+    clock_seconds,
+    conflict,
+)
+from intempo.data_contracts.signatures import Signature
 
 _HALF = r"[ -]and[ -]a[ -]half"
 _TIME = re.compile(
     rf"(?P<half>\bhalf[ -](?:a[ -])?minute\b)|(?P<hours>{NUMBER}|\ban(?= hour[ -]long))[ -]?(?:hours?|hrs?)\b"
-    rf"|(?P<minutes>{NUMBER}|\ba(?= minute\b)|\b(?=minute[ -]long))(?:{_HALF})?[ -]?(?:minutes?|mins?|m(?= ?\d\d?s))"
+    rf"|(?P<minutes>{NUMBER}|\ba couple(?: of)?|\ba(?= minute\b)|\b(?=minute[ -]long))(?:{_HALF})?"
+    r"[ -]?(?:minutes?|mins?|m(?= ?\d\d?s))"
     rf"(?![a-z])(?:{_HALF}|,? ?(?:and )?(?P<more>\d\d?|{NUMBER})"
     rf"(?:[ -]?(?:seconds?|secs?|s)\b|(?=[,.]|$| (?!bar|bpm|beat|measure)[a-z])))?"
     rf"|(?P<seconds>{NUMBER})[ -]?(?:seconds?|secs?|(?P<short>s))\b|(?P<clock>{CLOCK})(?! ?[ap]\.?m\b)",
@@ -22,6 +33,26 @@ _TIME = re.compile(
 )
 _BARS = re.compile(rf"({NUMBER})[ -]?{BARS}|\b(?:bars|measures) ?[:=] ?({NUMBER})", re.IGNORECASE)
 _ABOUT = r"(?:(?:the|about|around|roughly|approximately|just|only|exactly|an?) |~){0,3}"
+_BEATS = re.compile(
+    rf"(?!808|909|303)({NUMBER})(?:[ -]beat(?=[ -](?:loop|long)\b)"
+    rf"| beats(?:{PHRASE_END}|(?= (?:long|of|at|with|in [\0A-G])\b| (?:in |at )?\0)))",
+    re.IGNORECASE,
+)
+_VAGUE = re.compile(
+    r"\b(?:a few|several|a couple(?: of)?(?! (?:of )?min)) (?:(?P<minutes>min(?:ute)?s)|seconds|bars|measures|beats)"
+    rf"(?:{PHRASE_END}|(?= (?:long|of)\b))",
+    re.IGNORECASE,
+)
+_ASKS_BEFORE = re.compile(
+    r"(?:^|[\0,;:(]|\b(?:for|length|duration|last\w*|about|around|roughly|under|over|up to|(?:make|keep) it(?: to)?))"
+    rf"(?: is| of)? ?{_ABOUT}$",
+    re.IGNORECASE,
+)
+_PLACE_AFTER = re.compile(  # bars that serve drinks
+    r" (?:downtown|uptown|away|near(?:by)?|last night|tonight|(?:and|or) (?:\w+ )?(?:clubs?|pubs?|caf[eé]s?)"
+    r"|(?:in|across|around|on|down) (?:the |one |a )?(?:town|city|street|road|night|evening))\b",
+    re.IGNORECASE,
+)
 _LOWER_BOUND = rf"(?:({NUMBER})(?: ?[-–] ?| to | or ))?"
 _EVENT_BEFORE = re.compile(
     r"\b(?:first|last|final|initial|opening|next|other|remaining|after|at|until|till|from|within|every|each|by|before"
@@ -47,6 +78,7 @@ _NARRATION = re.compile(
     r"\b(?:is|are|was|were|being|plays|sings|holds)\b(?! (?:only |just )?for)(?!.*\blast)", re.IGNORECASE
 )
 _LONGEST_TERSE_PROMPT, _LONGEST_MOMENT_SECONDS = 120, 10  # so does "for 2 seconds" in a long description
+_FEWEST_BEATS = 8  # fewer may be those of a bar
 _TOLD_BEFORE = re.compile(r"(?:\bfor |\btimes in |[-–—(] ?about )$", re.IGNORECASE)
 
 
@@ -55,10 +87,21 @@ class Length(NamedTuple):
     bars: int | None
     is_loop: bool
     spans: list[tuple[int, int]]
+    beats: int | None = None  # where the bars were counted from them
 
 
-def read_length(text: str) -> Length:
-    times, counts = list(_times(text)), list(_counts(text))
+def bars_in(beats: int, signature: Signature) -> int:
+    if beats % signature.beats:
+        raise InputError(f"'{beats} beats' is not whole bars of {signature}; give the length in bars or seconds")
+    return beats // signature.beats
+
+
+def read_length(text: str, signature: Signature | None) -> Length:
+    """Return the length. Beats are counted in bars of `signature`, or for the time being in bars of four."""
+    _refuse_vague(text)
+    bar = signature.beats if signature else 4
+    times, beats = list(_times(text)), list(_beats(text, signature))
+    counts = [*_counts(text), *(each._replace(value=ceil(each.value / bar)) for each in beats)]
     spans = [each[:2] for each in (*times, *counts)]
     starts = {place for start, end in spans for place in range(start, end)}
     for label in _LABEL.finditer(text):
@@ -74,13 +117,41 @@ def read_length(text: str) -> Length:
     ) or any(not is_negated(text, match.start()) for match in _SEAMLESS.finditer(text))
     if seconds and bars and not text.endswith("s", 0, bars.end):  # "a 2-bar riff, for 30 seconds"
         bars, is_loop = None, False
-    return Length(seconds.value if seconds else None, int(bars.value) if bars else None, is_loop, spans)
+    counted = next((int(each.value) for each in beats if bars and each.start == bars.start), None)
+    return Length(seconds.value if seconds else None, int(bars.value) if bars else None, is_loop, spans, counted)
+
+
+def _refuse_vague(text: str) -> None:
+    for match in _VAGUE.finditer(text):
+        is_terse = len(text) <= _LONGEST_TERSE_PROMPT and OPENS_PHRASE.search(sentence_before(text, match.start()))
+        if (is_terse or (match["minutes"] and _is_asked_for(text, match))) and _is_length(text, match):
+            raise InputError(f"{match[0]!r} is not an exact length; write it like '30 seconds', '2:30' or '16 bars'")
+
+
+def _beats(text: str, signature: Signature | None) -> Iterator[Mention[float]]:
+    for match in _BEATS.finditer(text):
+        count = read_number(match[1])
+        is_asked = len(text) <= _LONGEST_TERSE_PROMPT or _is_asked_for(text, match)
+        if not (is_asked and _is_length(text, match)) or (signature and count == signature.beats):
+            continue
+        if count >= _FEWEST_BEATS and not count % 1:
+            yield Mention(*match.span(), count)
+        elif len(text) <= _LONGEST_TERSE_PROMPT:
+            raise InputError(f"{match[0]!r} is unclear; write a metre like '3/4', or a length like '2 bars'")
+
+
+def _is_asked_for(text: str, match: re.Match[str]) -> bool:
+    """Return whether the words around a length ask for it, as those of "give it a minute" do not."""
+    is_described = re.match(r"(?i)[ -](?:long|of|loop|or so)\b", sentence_after(text, match.end()))
+    return bool(is_described or _ASKS_BEFORE.search(sentence_before(text, match.start())))
 
 
 def _times(text: str) -> Iterator[Mention[float]]:
     for match in _TIME.finditer(text):
         before = sentence_before(text, match.start())
         if re.search(r"[A-Z]-$", before):  # B-52s
+            continue
+        if match[0].lower() == "a minute" and not _is_asked_for(text, match):
             continue
         if match["short"] and _DECADE.fullmatch(match[0].lower()):
             is_named = _NAMED.search(before) or text.startswith((" long", "-long"), match.end())
@@ -103,14 +174,14 @@ def _seconds(match: re.Match[str]) -> float:
     if match["seconds"]:
         return read_number(match["seconds"])
     count = match["hours"] or match["minutes"] or "a"
-    whole = 1 if count.lower() in ("a", "an") else read_number(count)
+    whole = 1 if count.lower() in ("a", "an") else 2 if "couple" in count.lower() else read_number(count)
     minutes = whole * (60 if match["hours"] else 1) + 0.5 * ("half" in match[0].lower())
     return 60 * minutes + read_number(match["more"] or "0")
 
 
 def _counts(text: str) -> Iterator[Mention[float]]:
     for match in _BARS.finditer(text):
-        if _is_length(text, match):
+        if _is_length(text, match) and not _PLACE_AFTER.match(text, match.end()):
             yield Mention(*match.span(), read_number(match[1] or match[2]))
 
 

@@ -31,6 +31,7 @@ _FRACTION = re.compile(r"(?<![\w./])\d{1,9}/\d{1,9}(?![\w/])")
 _METRE_BEFORE = re.compile(rf"(?:\bin |{_LABEL}|\btime: ?|\btime sig(?:nature)? )$", re.IGNORECASE)
 _METRE_AFTER = re.compile(r"[ -](?:time|met(?:er|re)|signature)\b", re.IGNORECASE)
 _IDIOMS = ("24/7", "50/50", "9/11", "20/20", "10/10", "1/2", "1/4", "1/8", "1/16", "1/32")
+_ONE_BEAT = re.compile(rf"\b1/\d+{_METRE_AFTER.pattern}|{_LABEL}1/\d|\bin 1/4{PHRASE_END}", re.IGNORECASE)
 _UNREAD_LABEL = re.compile(r"\b(?:time signature|met(?:er|re)) ?[:=] ?(?!free|any|odd|none)\w[^\s,;]*", re.IGNORECASE)
 
 
@@ -90,7 +91,9 @@ def _refuse_unread(text: str) -> None:
         before = sentence_before(text, match.start())
         stands_alone = OPENS_PHRASE.search(before) and re.compile(PHRASE_END).match(text, match.end())
         is_named = _METRE_BEFORE.search(before) or _METRE_AFTER.match(text, match.end())
-        if (is_named or stands_alone) and match[0] not in _IDIOMS and not text.startswith(" of", match.end()):
+        if match[0] in _IDIOMS:
+            is_named, stands_alone = _ONE_BEAT.search(text, max(0, match.start() - 20), match.end() + 12), None
+        if (is_named or stands_alone) and not text.startswith(" of", match.end()):
             unread.append(match[0])
     if unread:
         raise InputError(f"{unread[0]!r} is not a time signature; write it like 3/4, 6/8 or 7/8")

@@ -9,6 +9,7 @@ from intempo.data_contracts.chords import Bar, Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.modes import key_in
+from intempo.data_contracts.notes import NOTE_PATTERN
 from intempo.data_contracts.prompts.dynamics import find_ramps
 from intempo.data_contracts.prompts.mention import apply_edits, blanked, sentence_after, sentence_before
 from intempo.data_contracts.prompts.negation import is_negated
@@ -17,7 +18,7 @@ from intempo.data_contracts.prompts.numerals import numeral_chord
 from intempo.data_contracts.prompts.strict.bars import ENTRIES, check_bar_count, in_bars, lay_bars, read_times
 from intempo.data_contracts.prompts.strict.chord_tokens import TIMES, Token, find_runs, unslashed
 from intempo.data_contracts.prompts.strict.forms import find_form, form_bars, form_key
-from intempo.data_contracts.prompts.strict.lengths import Length, read_length
+from intempo.data_contracts.prompts.strict.lengths import Length, bars_in, read_length
 from intempo.data_contracts.prompts.strict.metres import read_signature
 from intempo.data_contracts.prompts.strict.tempi import Tempo, read_tempo
 from intempo.data_contracts.prompts.strict.tonality import Tonality, read_tonality
@@ -33,6 +34,7 @@ _PACE = re.compile(
 _REPEATS = re.compile(rf"(?:{TIMES}|(?P<choruses>{NUMBER}) choruses)(?:{PHRASE_END}|(?= (?:through|of)\b))")
 _DIGITS = re.compile(r"(?<![\w./:-])[1-7]m?(?:[ –-][1-7]m?){2,15}(?![\w/:–-]| \d)")
 _DIGIT_CUE = re.compile(r"(?i)\b(?:chords?|progression|changes|nashville|turnaround|in [A-G][#b]?m?)\b")
+_IN_A_KEY = re.compile(rf",? \(?in (?:the key of )?({NOTE_PATTERN}(?:m| minor)?)(?![\w#])")
 _LEAD_IN = re.compile(r"(?i)(?:\b(?:in|at|for|over|of|the|key|chords?|tempo|time|then|and)[ :]{1,2}){1,4}(?=\0)")
 _DEGREES = {"major": ["I", "ii", "iii", "IV", "V", "vi", "vii°"], "minor": ["i", "ii°", "III", "iv", "V", "VI", "VII"]}
 
@@ -59,7 +61,7 @@ class Passage:
 def read_passage(text: str, key: Key | None = None, song: Passage | None = None) -> Passage:
     """Read a prompt, or a section of `song`. Each reader sees only what those before it have left."""
     text = unslashed(text)
-    tempo = read_tempo(text)
+    tempo = read_tempo(text, is_section=song is not None)
     signature, metre_spans = read_signature(rest := blanked(text, tempo.spans))
     rest = blanked(rest, metre_spans)
     form = find_form(rest)
@@ -68,11 +70,19 @@ def read_passage(text: str, key: Key | None = None, song: Passage | None = None)
     pace = _PACE.search(rest)
     rest = blanked(rest, [pace.span()] if pace else ())
     runs = _chord_runs(rest, tonality, is_section=song is not None)
-    digits = None if runs else _digits(rest, text)
+    numbered = [] if runs else _digits(rest, text)
+    numerals = [(run[0].start, run[-1].end) for run in runs if any(token.kind == "numeral" for token in run)]
+    _refuse_two_keys(text, numerals or [each.span() for each in numbered], tonality)
+    digits = numbered[0] if numbered else None
     chord_spans = [digits.span()] if digits else [(run[0].start, run[-1].end) for run in runs]
     rest = blanked(rest, [*chord_spans, *tonality.spans])
     repeats = next((match for match in _REPEATS.finditer(rest) if _is_repeat(rest, match)), None)
-    length = read_length(rest)
+    metre = signature or (song.signature if song else None)
+    length = read_length(rest, metre)
+    if song and length.beats:
+        if not metre:
+            raise InputError(f"'{length.beats} beats' needs a time signature; state one, or give the length in bars")
+        length = length._replace(bars=bars_in(length.beats, metre))
     passage = Passage(tempo, signature, tonality, length, find_ramps(_without_lengths(text, length)))
     passage.repeats = read_times(repeats[0]) if repeats else 1
     passage.spans = {"tempo": tempo.spans, "metre": metre_spans, "key": tonality.spans, "chords": chord_spans}
@@ -80,7 +90,7 @@ def read_passage(text: str, key: Key | None = None, song: Passage | None = None)
     passage.description = _tidied(blanked(text, [*read, *tonality.spans]))
 
     home, mode = _home(key, tonality, song, runs)
-    beats = (signature or (song and song.signature) or Signature(4)).beats
+    beats = (metre or Signature(4)).beats
     if digits:
         runs = [[Token("numeral", _numeral(each, home), *digits.span()) for each in re.findall(r"\dm?", digits[0])]]
 
@@ -117,6 +127,7 @@ def _chord_runs(text: str, tonality: Tonality, is_section: bool) -> list[list[To
             tonality.key, tonality.is_guess = key_in(chord.root, mode), False
             tonality.mode = None if tonality.mode in ("major", "minor") else tonality.mode
             tonality.spans.append((token.start, token.end))
+            tonality.lone_triad = chord
         elif tonality.key != Key(chord.root, "minor" if chord.quality else "major"):
             runs.append([token])
     runs.sort(key=lambda run: run[0].start)
@@ -134,13 +145,25 @@ def _closes(run: list[Token], hold: Token) -> bool:
     return hold in run and not any(token.kind in ENTRIES and token.start > hold.start for token in run)
 
 
-def _digits(rest: str, text: str) -> re.Match[str] | None:
-    """Return a progression in Nashville numbers, such as 1-5-6-4, where the words around it say that it is one."""
+def _digits(rest: str, text: str) -> list[re.Match[str]]:
+    """Return each progression in Nashville numbers, such as 1-5-6-4, where the words around it say that it is one."""
+    found = []
     for match in _DIGITS.finditer(rest):
         around = sentence_before(text, match.start()) + sentence_after(text, match.end())
         if match[0] == "2-5-1" or (_DIGIT_CUE.search(around) and not re.match("1.2.3", match[0])):
-            return match
-    return None
+            found.append(match)
+    return found
+
+
+def _refuse_two_keys(text: str, progressions: list[tuple[int, int]], tonality: Tonality) -> None:
+    """Refuse progressions in numerals that each have a key, since a passage's numerals are all read in one."""
+    keys = {key[1] for _, end in progressions if (key := _IN_A_KEY.match(text, end))}
+    if len(progressions) > 1 and (tonality.changes or len(keys) > 1):
+        first, last = (text[start:end] for start, end in (progressions[0], progressions[-1]))
+        raise InputError(
+            f"{first!r} and {last!r} are numerals in different keys; write the chords, or give each its own section, "
+            "as in 'Verse: ii V I in Bb. Bridge: ii V I in Ab'"
+        )
 
 
 def _numeral(digit: str, key: Key) -> str:

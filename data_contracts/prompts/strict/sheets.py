@@ -7,6 +7,7 @@ from itertools import pairwise
 from intempo.data_contracts.prompts.strict.chord_tokens import CHORD, NO_CHORD, TIMES
 from intempo.data_contracts.prompts.strict.chordpro import from_chordpro, is_chordpro
 from intempo.data_contracts.prompts.strict.headings import may_be_lyrics
+from intempo.data_contracts.prompts.strict.solfege import with_letter_keys
 
 _SIGNS = str.maketrans(
     {"𝄆": "|:", "𝄇": ":|", "‖": "||", "│": "|", "｜": "|", "¦": "|", "𝄀": "|", "𝄁": "||", "𝄂": "||", "𝄎": "%"}
@@ -50,7 +51,7 @@ def plain_lines(text: str) -> tuple[str, list[str]]:
     notes += [
         f"{capo[0]!r} is not applied; the chords sound as written." for capo in _CAPO.finditer(text) if int(capo[1])
     ][:1]
-    return _ABBREVIATION.sub(r"\1", _CAPO.sub("", _JOINER.sub(" ", text))), notes
+    return with_letter_keys(_ABBREVIATION.sub(r"\1", _CAPO.sub("", _JOINER.sub(" ", text)))), notes
 
 
 def _plain_characters(line: str) -> str:

@@ -140,8 +140,10 @@ def _inherited(section: Section, original: Section, song: Passage) -> Section:
     if section.key and home:
         semitones = section.key.tonic - home.tonic
         bars = tuple(tuple(chord and chord.transposed(semitones, section.key) for chord in bar) for bar in bars)
+    from_the_start = tuple(each for each in original.tempo_changes if each.when.share == 0 and not each.is_gradual)
     return replace(
         section,
+        tempo_changes=section.tempo_changes or (() if section.bpm else from_the_start),
         bars=section.bars or (None if section.seconds else original.bars),
         seconds=section.seconds or (None if section.bars else original.seconds),
         chords_by_bar=bars[: section.bars],

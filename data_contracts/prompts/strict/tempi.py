@@ -7,8 +7,17 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.prompts.asked import TempoChange, When
 from intempo.data_contracts.prompts.mention import Mention, blanked, sentence_before
 from intempo.data_contracts.prompts.negation import is_negated
+from intempo.data_contracts.prompts.numbers import SPELLED_NUMBER, read_number
 from intempo.data_contracts.prompts.rhythm import find_tempo_phrases, find_tempo_terms
-from intempo.data_contracts.prompts.strict.wordings import LATER, PHRASE_END, clause_around, conflict, when_of
+from intempo.data_contracts.prompts.strict.headings import NAME
+from intempo.data_contracts.prompts.strict.wordings import (
+    LATER,
+    OPENS_PHRASE,
+    PHRASE_END,
+    clause_around,
+    conflict,
+    when_of,
+)
 from intempo.data_contracts.tempo import TERM_BPM
 
 _FASTER = r"accel(?:erando|erat(?:es?|ing)\b|\b)|speed(?:s|ing)?[ -]up|(?:get\w*|gradually) faster|stringendo"
@@ -19,9 +28,11 @@ _DRIFT = re.compile(rf"\b(?:(?P<faster>{_FASTER})|{_SLOWER})", re.IGNORECASE)
 _GRADUAL = re.compile(rf"\b(?:{_FASTER}|{_SLOWER}|gradual|slow(?:s|ing)|ramp|ris|build|increas|decreas|climb)", re.I)
 _SUDDEN = re.compile(r"\b(?:sudden|abrupt|subito|jump|switch)", re.IGNORECASE)
 _RANGE_WORDS = re.compile(r"\b(?:rang\w+|anywhere|somewhere|any\w*|vari\w+|between)\b", re.IGNORECASE)
+_COUNT = rf"(?>\d{{2,3}}(?:\.\d+)?|{SPELLED_NUMBER})"
 _BARE = re.compile(
-    r"(?:(?:\bat |@ ?)(?:about |around |roughly |~)?|\b(?:q|mm|m\.m\.|quarter) ?= ?|♩\. ?= ?|(?P<moves>\b(?:from|to) ))"
-    r"(?P<first>\d{2,3}(?:\.\d+)?)(?:(?: ?[-–→] ?| to )(?P<last>\d{2,3}))?"
+    r"(?:(?:\bat |@ ?|\b(?:tempo|bpm)(?: of| is|:| =)? (?=[a-z]))(?:about |around |roughly |~)?"
+    r"|\b(?:q|mm|m\.m\.|quarter) ?= ?|♩\. ?= ?|(?P<moves>\b(?:from|to) ))"
+    rf"(?P<first>{_COUNT})(?:(?: ?[-–→] ?| to )(?P<last>{_COUNT}))?"
     rf"(?:{PHRASE_END}|(?= (?:in|with|and|for|over|then|at|on|by|but|after|[A-G][#b]?m?|\d+/\d+)\b))",
     re.IGNORECASE,
 )
@@ -34,6 +45,17 @@ _AFTER_STYLE_OR_KEY = re.compile(  # "trap beat 140 Cmin", as producers name the
     rf"(?:{PHRASE_END}|(?= (?:in )?(?:[A-G][#b]?(?:m|min|maj)?|\d\d?[AB]|{_STYLE})\b))"
 )
 _PERCENT = re.compile(r"(?<![\w.])(\d\d?) ?(?:%|percent) (?:(?P<faster>faster)|slower)\b", re.IGNORECASE)
+_HALF_OR_DOUBLE = re.compile(  # with a noun after it, as in "a half-time feel", it is a description
+    rf"(?P<subject>{NAME} (?:(?:is|goes|in|into|at) ){{1,2}})?\b(?:(?P<double>double)|half)[ -]?(?:time|tempo|speed)"
+    rf"(?:(?P<section> (?:in|for|on|during|at) (?:the|each|every) (?:\w+ )?{NAME})"
+    rf"|{PHRASE_END}|(?= (?:at|from|for|after|in|with|and|then|half ?way)\b))(?!\W{{1,3}}(?:at )?\d+ ?bpm)",
+    re.IGNORECASE,
+)
+_THEN = re.compile(
+    r"\b(?:then|later|go(?:es)?|(?:end|finish)\w* in|into"
+    r"|(?:switch|drop|mov|shift|go|slow|speed|accel|chang|jump|up|down)\w* to)(?: in| at)? $",
+    re.IGNORECASE,
+)
 _BOUND = re.compile(r"\b(?:(?P<under>under|below|(?:less|slower) than)|over|above|(?:more|faster) than) $", re.I)
 _UNIT = re.compile(r"[ -]?(?:bpm|beats per minute)\b", re.IGNORECASE)
 _UNREAD = re.compile(
@@ -62,7 +84,7 @@ class Tempo:
     spans: list[tuple[int, int]] = field(default_factory=list)
 
 
-def read_tempo(text: str) -> Tempo:
+def read_tempo(text: str, is_section: bool = False) -> Tempo:
     if unread := _UNREAD.search(text):
         raise InputError(f"{unread[0]!r} is not a tempo; write it like '120 BPM'")
     phrases, terms = _phrases(text), find_tempo_terms(text)
@@ -88,7 +110,31 @@ def read_tempo(text: str) -> Tempo:
             for match in _PERCENT.finditer(text)
             if (when := when_of(text, *match.span())) and not is_negated(text, match.start())
         ]
+    tempo.changes += _halved_or_doubled(text, tempo, is_section)
     return tempo
+
+
+def _halved_or_doubled(text: str, tempo: Tempo, is_section: bool) -> list[TempoChange]:
+    """Return the changes to half or double time. With no place, as in "trap, half time", it only names a feel."""
+    changes = []
+    for match in _HALF_OR_DOUBLE.finditer(text):
+        before, when = sentence_before(text, match.start()), when_of(text, *match.span())
+        opens, follows = OPENS_PHRASE.search(before), _THEN.search(before)
+        if is_negated(text, match.start()):
+            continue
+        if match["subject"] or match["section"] or (follows and tempo.changes and not when):
+            raise InputError(
+                f"{match[0]!r} cannot be placed; write it under its section's heading, as in 'Bridge: half time', "
+                "or give its bar, as in 'half time from bar 9'"
+            )
+        if not (when or follows) and opens and is_section and not tempo.bpm:
+            when = When(share=0.0)
+        if follows or (when and opens):
+            changes.append(TempoChange(when or When(), ratio=2.0 if match["double"] else 0.5))
+    return [
+        replace(change, when=When(share=place / (len(changes) + 1))) if change.when == When() else change
+        for place, change in enumerate(changes, 1)
+    ]
 
 
 def _phrases(text: str) -> list[Mention[list[float]]]:
@@ -98,7 +144,7 @@ def _phrases(text: str) -> list[Mention[list[float]]]:
         for start, numbers in find_tempo_phrases(text)
     ]
     for match in _BARE.finditer(blanked(text, (each[:2] for each in phrases))):
-        numbers = [float(number) for number in match.group("first", "last") if number]
+        numbers = [read_number(number) for number in match.group("first", "last") if number]
         before = sentence_before(text, match.start())
         is_tempo = _SPEAKS_OF_TEMPO.search(before) if match["moves"] else not _NO_TEMPO_BEFORE.search(before)
         is_plausible = min(numbers) >= _SLOWEST_BARE_TEMPO and numbers[0] not in _PITCHES_AND_MACHINES

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from intempo.data_contracts.chords import Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.keys import Key
 from intempo.data_contracts.modes import MODE_PATTERN, MODES, key_in, melody_scale, parse_mode
@@ -103,6 +104,7 @@ class Tonality:
     changes: list[KeyChange] = field(default_factory=list)
     spans: list[tuple[int, int]] = field(default_factory=list)
     ruled_out: tuple[Key, ...] = ()
+    lone_triad: Chord | None = None  # the symbol that was taken as the key
     is_guess: bool = False  # the words may not have meant a key, so chords know better
 
     @property
