@@ -109,7 +109,8 @@ def test_a_model_answers_as_generate_does_unless_given_another_sketch(model, tmp
     usual = answer()
     seed = json.loads(usual.with_suffix(".json").read_text())["seed"]
     api.generate("Rock", model, tmp_path / "own.flac", seed=seed, duration=2)
-    assert usual.read_bytes() == (tmp_path / "own.flac").read_bytes() != answer(sketch=0.5).read_bytes()
+    heard = [read_audio(path).samples.tobytes() for path in (usual, tmp_path / "own.flac", answer(sketch=0.5))]
+    assert heard[0] == heard[1] != heard[2]
 
 
 def test_sound_is_judged_in_sets_of_one_size_and_at_one_level(corpus, tmp_path):

@@ -220,6 +220,11 @@ def test_a_continuation_carries_on_the_files_chords_for_the_bars_asked():
     assert [str(next(each.chord for each in plan.chords if each.end > time)) for time in (33, 35, 37, 39)] == [*"DGAD"]
 
 
+def test_a_lone_triad_in_an_infill_is_its_chord():
+    plan = Draft.of(MidiRequest("Gm", Options(), infill=(4, 8)), BAND).plan
+    assert {str(each.chord) for each in plan.chords} == {"Gm"}
+
+
 def test_chords_go_on_past_the_longest_plan():
     plan = Draft.of(MidiRequest("15 minutes of C G Am F at 120 BPM", Options())).plan
     assert [str(each.chord) for each in plan.chords] == (["C", "G", "Am", "F"] * 113)[:450]

@@ -132,7 +132,7 @@ def plan_edit(request: MidiRequest, score: Score, listen: Listener) -> MidiPlan:
     plan, in_file = _controls(request, score, heard, first, span)
     own_chords = [ChordSpan(start + first, end + first, chord) for start, end, chord in heard.chords]
     is_harmonised = (inside & ~removed & (notes["instrument"] != DRUMS)).any()
-    asks_for_chords = options.chords or asked.stated.chords or asked.sections
+    asks_for_chords = options.chords or plan.stated.chords or asked.sections
     asks_for_a_key = options.key or asked.stated.key or asked.mode or asked.key_changes
     if action != "continue" and not asks_for_chords and (is_harmonised or not asks_for_a_key):
         chords, key = within(own_chords, *span), options.key or asked.stated.key
