@@ -124,7 +124,7 @@ class EvaluateParameters(EvaluationSettings, WritingParameters):
 class DemoParameters(WritingParameters):
     out: str = Field("intempo-out/demo", description="Where everything goes.")
     clips: int = Field(400, description="Clips in the starter corpus.")
-    steps: int | None = Field(None, description="Training steps. Default: the tiny preset's.")
+    steps: int | None = Field(2400, description="Training steps.")
 
 
 class ServeParameters(Parameters):
