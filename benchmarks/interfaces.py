@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from functools import cached_property, partial
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
@@ -51,6 +51,10 @@ _CALL = (
 class QuietFiles(SimpleHTTPRequestHandler):
     def log_message(self, *arguments: Any) -> None:
         pass
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the downloader hangs up once it has seen what a file is
+            super().handle()
 
 
 def command_line(command: str, arguments: dict[str, Any]) -> list[str]:

@@ -31,7 +31,8 @@ def deployed(name: str, function: str, kind: type[Parameters], **defaults: Any) 
     def load(values: dict[str, Any]) -> Parameters:
         changed = {key: value for key, value in values.items() if value != defaults.get(key)}
         given = load_settings(_Given, changed).model_dump()
-        unwanted = ("model", "dataset") if given.get("generated") else ()  # its audio takes their place
+        unwanted = ["model", "dataset"] if given.get("generated") else []  # its audio takes their place
+        unwanted += ["config"] if changed.get("config") else []  # the one that was given is read already
         return load_settings(kind, {key: defaults[key] for key in defaults if key not in unwanted} | given)
 
     def run(*arguments: Any, **named: Any) -> Any:

@@ -313,7 +313,8 @@ def test_scheduled_retraining(server, corpus, small_settings, monkeypatch):
     )
 
     prepare(8, steps=4, learning_rate=1e30)
-    diverged = finished(server, start(server, "retrain-model"))
+    (server.folder / "retrain.yaml").rename(server.folder / "other.yaml")
+    diverged = finished(server, start(server, "retrain-model", config="other.yaml"))
     assert_chain(server, diverged, "build-musicbench", "hand over to train-model", "refuse")
 
     prepare(8, steps=2, learning_rate=0.05, ema_decay=0)
