@@ -51,24 +51,28 @@ def cues(plan: Plan, text: Tensor) -> Tensor:
 
 
 class Textures(nn.Module):
-    """Textures of training clips, and how well each suits a request. Before `fit`, all are unknown."""
+    """Textures of training clips, and how well each suits a request. Before `fit`, all are unknown.
 
-    mean: Tensor
-    deviation: Tensor
-    kept: Tensor
-    affinities: Tensor
-    biases: Tensor
+    Its tensors are not buffers, so they stay on the CPU, where forked loaders can read them, and in float32.
+    """
 
     def __init__(self, text_width: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(_MEASURES))
-        self.register_buffer("deviation", torch.ones(_MEASURES))
-        self.register_buffer("kept", torch.zeros(_KEPT, TEXTURE_WIDTH))
-        self.register_buffer("affinities", torch.zeros(_KEPT, text_width + 2))
-        self.register_buffer("biases", torch.zeros(_KEPT))
+        self.mean, self.deviation = torch.zeros(_MEASURES), torch.ones(_MEASURES)
+        self.kept, self.biases = torch.zeros(_KEPT, TEXTURE_WIDTH), torch.zeros(_KEPT)
+        self.affinities = torch.zeros(_KEPT, text_width + 2)
+
+    def get_extra_state(self) -> Tensor:
+        return nn.utils.parameters_to_vector(self._tensors())
+
+    def set_extra_state(self, state: Tensor) -> None:
+        nn.utils.vector_to_parameters(state.to("cpu", torch.float32, copy=True), self._tensors())
+
+    def _tensors(self) -> list[Tensor]:
+        return [self.mean, self.deviation, self.kept, self.affinities, self.biases]
 
     def scaled(self, measured: Tensor) -> Tensor:
-        return functional.pad((measured - self.mean.cpu()) / self.deviation.cpu(), (0, 1), value=1.0)
+        return functional.pad((measured - self.mean) / self.deviation, (0, 1), value=1.0)
 
     def fit(self, measured: Tensor, cued: Tensor) -> None:
         """Keep the first of some clips' textures, and learn by ridge regression which of them go with which cues."""
@@ -90,11 +94,10 @@ class Textures(nn.Module):
 
     def draw(self, cued: Sequence[Tensor], generator: torch.Generator, context: Tensor | None) -> tuple[Tensor, ...]:
         """Draw a texture for each section of a piece, near that of any latents of `context`. Like cues draw alike."""
-        kept, affinities, biases = (each.float().cpu() for each in (self.kept, self.affinities, self.biases))
-        scores = _CUE_WEIGHT * biases - torch.empty(_KEPT).exponential_(generator=generator).log()  # Gumbel noise
+        scores = _CUE_WEIGHT * self.biases - torch.empty(_KEPT).exponential_(generator=generator).log()  # Gumbel noise
         if context is not None and context.shape[1]:
-            scores -= _CONTEXT_WEIGHT * (kept - self.scaled(measure(context[None].cpu()))).square().sum(dim=1)
-        drawn = kept[[int((scores + _CUE_WEIGHT * affinities @ each).argmax()) for each in cued]]
+            scores -= _CONTEXT_WEIGHT * (self.kept - self.scaled(measure(context[None].cpu()))).square().sum(dim=1)
+        drawn = self.kept[[int((scores + _CUE_WEIGHT * self.affinities @ each).argmax()) for each in cued]]
         return tuple(torch.cat([_EXAGGERATION * drawn[:, :-1], drawn[:, -1:]], dim=1))
 
 
