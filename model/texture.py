@@ -8,6 +8,7 @@ numbers. It holds no notes, which would stand in for the key and chords.
 from collections.abc import Sequence
 from math import log2
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,9 +29,10 @@ _EXAGGERATION = 1.3  # a small network plays each texture nearer to the average 
 
 def measure(latents: Tensor) -> Tensor:
     """Return the unscaled textures of a batch of latents. Clips that are too short are repeated."""
-    frames = torch.arange(TEXTURE_FRAMES) % latents.shape[2]
-    channels = torch.arange(latents.shape[1] + -latents.shape[1] % (2 * _LEVELS)) % latents.shape[1]
-    values = (latents.float()[..., frames][:, channels] / _FLOOR).asinh().unflatten(1, (_LEVELS, -1))
+    _, channels, frames = latents.shape
+    padding = (0, 0), (0, -channels % (2 * _LEVELS)), (0, max(0, TEXTURE_FRAMES - frames))
+    filled = np.pad(latents[..., :TEXTURE_FRAMES].float().contiguous().numpy(), padding, "wrap")
+    values = torch.from_numpy(np.arcsinh(filled / _FLOOR)).unflatten(1, (_LEVELS, -1))  # PyTorch's is not vectorised
     broad = values.mean(dim=2, keepdim=True)
     powers = []
     for part in (broad, values - broad):

@@ -85,6 +85,6 @@ def test_a_trained_model_is_saved_with_its_textures_and_plays_them(model, tmp_pa
 @pytest.mark.parametrize("shape", [(24, 64), (64, 24)])
 def test_muon_evens_out_a_gradient_and_keeps_its_directions(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape, generator=seeded(0)), full_matrices=False)
-    evened = left.T @ orthogonalised(left * torch.logspace(0, -1.5, 24) @ right, torch.float32) @ right.T
+    evened = left.T @ orthogonalised((left * torch.logspace(0, -1.5, 24) @ right)[None])[0] @ right.T
     assert 0.6 < evened.diag().min() < evened.diag().max() < 1.3
     torch.testing.assert_close(evened, evened.diag().diag(), atol=1e-4, rtol=0)

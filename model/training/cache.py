@@ -134,6 +134,11 @@ def _opened(path: Path) -> Any:
     return safe_open(path, "pt")
 
 
+@lru_cache(maxsize=_OPEN_FILES)
+def _tensor(path: Path, name: str) -> Tensor:
+    return _opened(path).get_tensor(name)
+
+
 class EncodedShard(NamedTuple):
     """A shard's encoded file. It is memory-mapped, so memory use does not grow with the dataset."""
 
@@ -143,7 +148,7 @@ class EncodedShard(NamedTuple):
         return json.loads(_opened(self.path).metadata()["sources"])
 
     def sentence_counts(self) -> np.ndarray:
-        return _opened(self.path).get_tensor("sentences").numpy()
+        return _tensor(self.path, "sentences").numpy()
 
     def example(self, row: int) -> Example:
         start, end = self._slice("record_ends", row, row + 2).tolist()
@@ -158,4 +163,4 @@ class EncodedShard(NamedTuple):
         return torch.cat([self._slice("texts", start, end) for start, end in units])
 
     def _slice(self, name: str, start: int, end: int) -> Tensor:
-        return _opened(self.path).get_slice(name)[start:end]
+        return _tensor(self.path, name)[start:end]

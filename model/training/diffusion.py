@@ -1,6 +1,7 @@
 """The objective that trains a denoiser on encoded shards."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from random import Random
 
 import numpy as np
@@ -18,6 +19,8 @@ from intempo.model.training.rows import Rows
 
 _ROWS_FOR_STATISTICS = 256
 _ROWS_FOR_TEXTURES = 2048
+_TEXTURE_STRIDE = TEXTURE_FRAMES // 3  # crops that start near each other share a texture, which is measured once
+_REMEMBERED = 2**13  # rows, and textures
 _LEAST_VALIDATION_ROWS = 32
 
 
@@ -34,6 +37,8 @@ class DiffusionObjective(Objective):
         self.shards, self.crop, self.empty_text = shards, crop, empty_text
         self.overflows_in_float16 = denoiser.overflows_in_float16
         self.mean_sentences = float(np.concatenate([shard.sentence_counts() for shard in shards]).mean())
+        self._example = lru_cache(_REMEMBERED)(EncodedShard.example)
+        self._measured = lru_cache(_REMEMBERED)(lambda shard, frames: measure(shard.latents(frames)[None]))
 
     def fit_normalisation(self) -> None:
         rows = self.training_rows[:: max(1, len(self.training_rows) // _ROWS_FOR_STATISTICS)]
@@ -47,8 +52,8 @@ class DiffusionObjective(Objective):
         measured, cued = [], []
         for number, row in np.random.default_rng(0).permutation(self.training_rows)[:_ROWS_FOR_TEXTURES]:
             shard = self.shards[number]
-            example = shard.example(row)
-            measured.append(measure(shard.latents(example.frames[:TEXTURE_FRAMES])[None]))
+            example = self._example(shard, row)
+            measured.append(self._measured(shard, example.frames[:TEXTURE_FRAMES]))
             cued.append(cues(example.plan, shard.text(example.units)))
         self.network.textures.fit(torch.cat(measured), torch.stack(cued))
 
@@ -69,7 +74,7 @@ class DiffusionObjective(Objective):
         }
 
     def _item(self, shard: EncodedShard, row: int, rng: Random, training: bool) -> tuple[Tensor, Condition]:
-        plan, frames, units, short_units, is_sung = shard.example(row)
+        plan, frames, units, short_units, is_sung = self._example(shard, row)
         crop = self.network.window_frames if is_sung else self.crop
         first = rng.randrange(max(1, len(frames) - crop + 1))
         if training and should_shorten(int(shard.sentence_counts()[row]), self.mean_sentences, rng):
@@ -78,8 +83,8 @@ class DiffusionObjective(Objective):
         dropped = dropped_inputs(rng, self.network.drops_only_text, *shares) if training else ()
         condition = Condition(plan, shard.text(units), first)
         if self.network.textures is not None:
-            around = frames[min(first, max(0, len(frames) - TEXTURE_FRAMES)) :][:TEXTURE_FRAMES]
-            texture = self.network.textures.scaled(measure(shard.latents(around)[None]))
+            start = min(first, max(0, len(frames) - TEXTURE_FRAMES)) // _TEXTURE_STRIDE * _TEXTURE_STRIDE
+            texture = self.network.textures.scaled(self._measured(shard, frames[start:][:TEXTURE_FRAMES]))
             condition = condition._replace(textures=tuple(texture))
         return shard.latents(frames[first : first + crop]), condition.without(dropped, self.empty_text)
 
