@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import settings
 
 from intempo.app import api, midi_api
@@ -9,6 +10,8 @@ from tests.helpers import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
+
+collect_ignore = [] if torch.cuda.is_available() else ["test_cuda.py"]
 
 
 @pytest.fixture(scope="session")
