@@ -69,13 +69,15 @@ def read_weights(path: Path) -> dict[str, Any]:
     import numpy as np
     import torch
 
-    # Old training checkpoints keep plain NumPy arrays beside the weights.
+    if path.is_file() and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is damaged, or in the format from before PyTorch 1.6, which cannot be read safely")
+    # Training checkpoints keep plain NumPy arrays beside the weights.
     rebuild_array = np.empty(0).__reduce__()[0]
     arrays: list[Any] = [(rebuild_array, "numpy.core.multiarray._reconstruct"), rebuild_array, np.ndarray, np.dtype]
     arrays += [type(np.dtype(kind)) for kind in (np.int32, np.int64, np.float32, np.float64)]
     try:
         with torch.serialization.safe_globals(arrays):
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError:
         raise InputError(f"{path} holds more than weights, so it is not loaded") from None
     except (OSError, RuntimeError) as error:

@@ -10,6 +10,7 @@ from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.audio_models import loading, paper_networks
 from intempo.tasks.evaluation.distances import frechet_distance, frechet_estimate, kl_divergence
 from intempo.tasks.evaluation.results import percentage
+from intempo.tasks.storage.files import sha256_of
 from tests import miniatures
 from tests.helpers import tone
 
@@ -67,6 +68,9 @@ def test_the_papers_networks_load_from_their_checkpoints_and_hear_clips_whole(
         torch.save(
             {"model": weights, "sampler": np.arange(3)}, tmp_path / "panns.pth", _use_new_zipfile_serialization=False
         )
+        with pytest.raises(InputError, match="cannot be read safely"):
+            loading.load_audio_model(name, output, "cpu")
+        monkeypatch.setitem(loading.PUBLISHED_SHA256, name, sha256_of(tmp_path / "panns.pth"))
     else:
         torch.save(paper_networks.Vggish().state_dict(), tmp_path / "vggish.pth")
     assert loading.load_audio_model(name, output, "cpu").listen(tone(440, 10.7, 16_000)).shape == shape

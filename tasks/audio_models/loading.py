@@ -19,12 +19,17 @@ from intempo.model.weights import load_into
 from intempo.tasks.audio_models import musicnn, paper_networks
 from intempo.tasks.audio_models.judge import JUDGE, impression
 from intempo.tasks.storage.cache import cache_folder
+from intempo.tasks.storage.files import sha256_of
 
 Output = Literal["embeddings", "logits"]
 
 WEIGHT_URLS = {
     "panns": "https://zenodo.org/record/3987831/files/Cnn14_16k_mAP%3D0.438.pth",
     "vggish": "https://github.com/harritaylor/torchvggish/releases/download/v0.1/vggish-10086976.pth",
+}
+PUBLISHED_SHA256 = {
+    "panns": "e2ee543a27919542c2ea03eabaa70b24dcd4e6c8e05621de6b67a94e4c5058e6",
+    "vggish": "10086976245803799d9194e9a73d9b6c1549c71d1b80106f5cade5608a561f4b",
 }
 # transformers' audio models take about 10 s. The margin keeps Mustango's 10.24 s clips in one piece.
 _HUB_WINDOW_SECONDS = 10.5
@@ -73,7 +78,9 @@ def _paper_model(name: str, output: Output, device: torch.device) -> AudioModel:
         except OSError as error:
             raise InputError(f"cannot download {WEIGHT_URLS[name]} ({error}); save it as {path}") from None
     network: Any = paper_networks.Cnn14() if name == "panns" else paper_networks.Vggish()
-    weights = read_weights(path)
+    # PyTorch reads their old format only by running the code in it, so only the publishers' own bytes are trusted.
+    is_published = sha256_of(path) == PUBLISHED_SHA256[name]
+    weights = torch.load(path, map_location="cpu", weights_only=False) if is_published else read_weights(path)
     load_into(
         network, {key: value for key, value in weights.get("model", weights).items() if "extractor." not in key}, path
     )
