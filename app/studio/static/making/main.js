@@ -76,7 +76,8 @@ function hear(piece) {
 const act = attempt(async (id, action, fields) => {
   await post(`pieces/${id}/${action}`, fields);
   if (action === "erase") forgetUnless((other) => other !== id);
-  await Promise.all([library.refresh(), showPieces()]);
+  await library.refresh(); // first, as Back asks the library whether a piece is still there
+  await showPieces();
 });
 
 const compare = attempt(async (id) => {
