@@ -44,10 +44,15 @@ _COMMANDS = [
 cli = click.Group("intempo", _COMMANDS, help="Music datasets and models that follow tempo, key, metre and chords.")
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would list its uncollected objects as leaks
+        gc.freeze()
+
+
 def main() -> None:
     # Imports make many objects that never die, and a short command would search them for garbage again and again.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         sys.exit(cli(standalone_mode=False))
     except click.ClickException as error:

@@ -1,7 +1,8 @@
 """The baseline: the audio work of the paper's recipe, set up as its authors do. Prints CPU seconds per source.
 
 Each extractor loads the file itself, Chordino is set up for each clip, and pyrubberband runs at the source's
-rate. Start-up is not counted, nor are captions and packing, all of which favours the baseline.
+rate. Start-up is not counted, nor are captions and packing, and Chordino gets intempo's faster spectra, all of which
+favours the baseline.
 """
 
 import sys
@@ -14,7 +15,6 @@ import librosa
 import numpy as np
 import pyrubberband
 import soundfile
-import vamp
 
 from benchmarks.measure import cpu_seconds
 from intempo.data_contracts.augmentation import draw_variants
@@ -24,7 +24,8 @@ from tests.stock_beatnet import stock_beatnet
 
 def process(path: Path, out: Path) -> None:
     stock_beatnet()(path)
-    vamp.collect(*librosa.load(path), chordino.PLUGIN, parameters=chordino.PARAMETERS)
+    chordino.load_plugin.cache_clear()
+    chordino.extract_chords(librosa.load(path)[0])
     essentia.standard.KeyExtractor()(essentia.standard.MonoLoader(filename=str(path))())
     for number, variant in enumerate(draw_variants(10, Random(path.name))):
         samples, rate = soundfile.read(path)
@@ -39,7 +40,6 @@ def process(path: Path, out: Path) -> None:
 
 def main(paths: list[Path]) -> None:
     essentia.log.warningActive = False
-    chordino.locate_plugin()
     with tempfile.TemporaryDirectory() as out:
         process(paths[0], Path(out))
         started = cpu_seconds()

@@ -3,16 +3,13 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 
 from intempo.data_contracts.errors import InputError
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
-
-def parse_versioned(kind: type[ModelT], path: Path, read: Callable[[], bytes]) -> ModelT:
+def parse_versioned[ModelT: BaseModel](kind: type[ModelT], path: Path, read: Callable[[], bytes]) -> ModelT:
     """Parse what `read` gives for `path`. The defaults of `kind` hold the format and the newest version."""
     wanted, newest = (kind.model_fields[field].default for field in ("format", "format_version"))
     noun, folder = wanted.replace("-", " ").replace("midi", "MIDI"), path.parent

@@ -8,10 +8,13 @@ import pytest
 import soundfile
 
 from intempo.app import api
+from intempo.data_contracts.errors import IntempoError
 from intempo.data_contracts.features import Features
 from intempo.data_contracts.samples import Audio
+from intempo.tasks.analysis import chordino
 from intempo.tasks.analysis.extract import extract_features
 from intempo.tasks.analysis.paper import hear_clip, hear_in_parts
+from intempo.tasks.analysis.vamp import Plugin
 from intempo.tasks.audio.decoding import read_audio
 from tests.helpers import json_lines, run
 from tests.stock_beatnet import stock_beatnet
@@ -38,6 +41,16 @@ def test_chords_equal_the_authors(shared, musiccaps):
     ]
     assert len(matches) == 7
     assert sum(matches) >= 6
+
+
+def test_a_users_own_chordino_comes_first_and_a_wrong_file_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("VAMP_PATH", f"{tmp_path / 'absent'}{os.pathsep}{tmp_path}")
+    with pytest.raises(IntempoError, match="no plug-in named drums"):
+        Plugin(chordino.locate_plugin(), "drums", {})
+    (own := tmp_path / "nnls-chroma.so").write_text("not a library")
+    assert chordino.locate_plugin() == own
+    with pytest.raises(IntempoError, match=r"nnls-chroma\.so is not a Vamp plug-in"):
+        Plugin(own, "chordino", {})
 
 
 def test_chords_are_ordered_intervals_from_the_clips_start(musiccaps):

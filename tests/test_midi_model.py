@@ -17,8 +17,9 @@ from intempo.data_contracts.sources import Span
 from intempo.model.midi.clusters import find_clusters, nearest
 from intempo.model.midi.sampling import _Window
 from intempo.model.midi.stored import load_midi_model
-from intempo.model.midi.texts import load_embedder, make_embedder
+from intempo.model.midi.texts import WordEmbedder, load_embedder, make_embedder
 from intempo.model.midi.training import piece_losses, unseen_percent
+from intempo.model.midi.word2vec import learn_word_vectors
 from intempo.tasks.audio.decoding import read_audio
 from intempo.tasks.midi.judging import is_playing
 from intempo.tasks.scores.accents import heard_tempo
@@ -221,6 +222,21 @@ def test_text_as_a_prefix_reaches_the_network(midi_dataset, midi_settings, tmp_p
     )
     rock, waltz = (model.network(window, model.embed([text]))[0] for text in ("A rock song", "A waltz"))
     assert not torch.equal(rock, waltz)
+
+
+def test_word2vec_repeats_itself_and_pairs_words_that_keep_the_same_company():
+    pairs = {"violin": "cello", "kick": "snare", "sad": "mournful"}
+    texts = [
+        [f"{first}-{(n + step) % 40}" if step else word for step in range(-2, 3)]
+        for first, second in pairs.items()
+        for word in (first, second)
+        for n in range(400)
+    ]
+    words, vectors = learn_word_vectors(texts, 0)
+    assert torch.equal(vectors, learn_word_vectors(texts, 0)[1])
+    firsts, seconds = (WordEmbedder(words, vectors)([*each]) for each in (pairs, pairs.values()))
+    assert (firsts @ seconds.T).argmax(dim=1).tolist() == [0, 1, 2]
+    assert (firsts * seconds).sum(dim=1).min() > 0.8
 
 
 @pytest.mark.parametrize("name", ["tfidf", "word2vec", "sentence-transformers/all-MiniLM-L6-v2"])

@@ -31,7 +31,7 @@ from intempo.model.training.start import starting_model
 from intempo.tasks.storage.datasets import load_manifest
 from tests import miniatures
 from tests.disks import files_under, full_disk
-from tests.helpers import INTEMPO, free_port, json_lines, write_table
+from tests.helpers import INTEMPO, free_port, json_lines, run, write_table
 
 
 def weights_of(model):
@@ -76,6 +76,12 @@ def test_two_processes_learn_what_one_does_with_accumulation(dataset, small_sett
     api.train(dataset, tmp_path / "half", **settings)
     two, one, half = (weights_of(tmp_path / name)["to_latents.weight"] for name in ("two", "one", "half"))
     assert (two - one).abs().mean() < 0.01 * (half - one).abs().mean()
+
+
+def test_the_command_ends_with_no_report_of_leaks(dataset, small_settings, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(small_settings | {"steps": 1}))
+    result = run("train", dataset, "--out", tmp_path / "out", "--config", tmp_path / "config.json")
+    assert (result.returncode, "leaked" in result.stderr) == (0, False)
 
 
 def test_processes_from_a_launcher_train_one_model(dataset, small_settings, model, tmp_path):
@@ -262,7 +268,7 @@ def test_the_chord_predictors_text_is_that_of_the_released_weights():
 
 
 def test_the_model_package_runs_without_prefect_or_analysis_libraries(model):
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['prefect', 'essentia', 'vampyhost', 'pylibrb', 'av']))"
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['prefect', 'essentia', 'pylibrb', 'av']))"
     code = f"{blocked}\nfrom intempo.model.pipeline import MusicPipeline as P\nimport intempo.model.training.run\n"
     code += "print(len(P.from_pretrained(sys.argv[1])('Rock', duration=1).audios[0]))"
     assert subprocess.run([sys.executable, "-c", code, model], capture_output=True, text=True).stdout == "16000\n"

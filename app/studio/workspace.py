@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from intempo.data_contracts.manifest import MANIFEST_NAME
 from intempo.data_contracts.model_configs import MODEL_CONFIG_NAME
@@ -11,7 +11,6 @@ from intempo.data_contracts.settings.midi import MIDI_MODEL_NAME
 from intempo.data_contracts.settings.parameters import StudioParameters
 from intempo.tasks.evaluation.report import CLIPS_NAME
 
-Kept = TypeVar("Kept")
 # Where the demos and the deployments leave each thing, and the file that shows it is finished.
 _USUAL = {
     "dataset": (MANIFEST_NAME, "demo/dataset", "dataset"),
@@ -38,7 +37,7 @@ class Workspace:
         self._kept: dict[str, tuple[object, Any]] = {}
         self._loading: dict[str, threading.RLock] = {}
 
-    def cached(self, name: str, version: object, load: Callable[[], Kept]) -> Kept:
+    def cached[Kept](self, name: str, version: object, load: Callable[[], Kept]) -> Kept:
         """Return what is kept under `name`, loading it first if it is new or its `version` has changed."""
         with self._loading.setdefault(name, threading.RLock()):
             if name not in self._kept or self._kept[name][0] != version:

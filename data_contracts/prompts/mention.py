@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 READ = "\0"  # stands for each character that has been read, and is punctuation to every pattern
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _REACH = 100  # characters; looking no further keeps reading linear
 
 
-class Mention(NamedTuple, Generic[T]):
+class Mention[T](NamedTuple):
     start: int
     end: int
     value: T

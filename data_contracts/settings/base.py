@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,9 +15,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
-
-
-SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 class Parameters(Settings):
@@ -39,7 +36,9 @@ class Parameters(Settings):
     def given(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
 
-    def settings_of(self, kind: type[SettingsT], kept: Mapping[str, Any] | None = None) -> SettingsT:
+    def settings_of[SettingsT: Settings](
+        self, kind: type[SettingsT], kept: Mapping[str, Any] | None = None
+    ) -> SettingsT:
         """Return the settings among these parameters. Any that was not given is `kept` from an earlier run."""
         given = {name: value for name, value in self.given().items() if name in kind.model_fields}
         return validated(kind, merged(kept or {}, given) | {name: None for name in given if given[name] is None})
@@ -49,7 +48,7 @@ class WritingParameters(Parameters):
     overwrite: bool = Field(False, description="Also replace files that intempo did not write, or that were edited.")
 
 
-def validated(kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
+def validated[SettingsT: Settings](kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
     """Return the settings, or raise an InputError that names the first fault."""
     try:
         return kind.model_validate(values)

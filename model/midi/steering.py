@@ -99,7 +99,7 @@ class Steering:
         if not self.must_play or self.beats is None:
             return cue
         due = max(self._now + 1, min(self._last_heard[each] for each in self.instruments) + _PATIENCE_STEPS)
-        return min(cue, self.beats[self.beats >= due].min(initial=np.iinfo(np.int64).max))
+        return min(cue, int(self.beats[self.beats >= due].min(initial=np.iinfo(np.int64).max)))
 
     def time_bias(self, times: Events) -> np.ndarray:
         bias = np.array([self.grid.get(time, -np.inf) for time in times.tolist()])

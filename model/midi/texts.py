@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.data_contracts.prompts.rhythm import find_bpms
 from intempo.data_contracts.prompts.stated import apply_edits
 from intempo.model.hub import load_pretrained
+from intempo.model.midi.word2vec import learn_word_vectors
 from intempo.model.weights import load_tensors, save_tensors
 
 _WORD = re.compile(r"\w\w+")
@@ -80,12 +80,7 @@ def make_embedder(name: str, texts: Sequence[str], seed: int) -> Embedder:
         counted = TfidfVectorizer(analyzer=_words, max_features=_MOST_WORDS).fit(texts)
         return WordEmbedder(counted.get_feature_names_out().tolist(), torch.tensor(counted.idf_).float().diag())
     if name.lower() == "word2vec":
-        from gensim.models import Word2Vec
-
-        # One worker and a stable hash make it repeatable.
-        options = {"min_count": 1, "epochs": 10, "seed": seed % 2**32, "workers": 1}
-        learned = Word2Vec([*map(_words, texts)], hashfxn=lambda word: zlib.crc32(word.encode()), **options).wv
-        return WordEmbedder(learned.index_to_key, torch.tensor(learned.vectors))
+        return WordEmbedder(*learn_word_vectors([*map(_words, texts)], seed))
     return HubEmbedder(name)
 
 

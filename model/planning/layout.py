@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import ceil
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat
@@ -16,8 +16,6 @@ from intempo.data_contracts.sources import Span
 from intempo.model.planning.form import MOST_BARS, Placed, place_sections
 from intempo.model.planning.options import check_limits
 from intempo.model.planning.timeline import SLIVER_SECONDS, bar_starts, extend_beats
-
-ChangeT = TypeVar("ChangeT", TempoChange, KeyChange)
 
 _ROUNDS = 24
 _PAST_THE_LIMIT = 2 * MAX_SECONDS  # beats are counted this far, so that an error can say how long a song is
@@ -45,7 +43,9 @@ class Layout:
     def span(self) -> Span:
         return Span(self.edges[0], self.end)
 
-    def timed(self, changes: Sequence[ChangeT], part: Placed | None = None) -> list[tuple[int, ChangeT]]:
+    def timed[ChangeT: (TempoChange, KeyChange)](
+        self, changes: Sequence[ChangeT], part: Placed | None = None
+    ) -> list[tuple[int, ChangeT]]:
         """Return the changes of a part or of the piece in order, each with its bar: the nearest, for a time."""
         first, end = self.extent(part)
         start_time, end_time = self.edges[first], min(self.edges[ceil(end)], self.end)

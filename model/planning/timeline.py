@@ -3,14 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import cycle, groupby, pairwise
-from typing import TypeVar
 
 from intempo.data_contracts.chords import Bar, Chord
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.features import Beat, ChordSpan
 from intempo.data_contracts.sources import Span
-
-T = TypeVar("T")
 
 # Up to about a training clip's length, a progression is the whole piece, as it is in a caption.
 _PLAYED_ONCE_SECONDS = 14.0
@@ -116,7 +113,7 @@ def chords_by_bar(chords: Sequence[ChordSpan], beats: Sequence[Beat], span: Span
     return bars
 
 
-def shortest_cycle(items: Sequence[T], step: int = 1) -> Sequence[T]:
+def shortest_cycle[T](items: Sequence[T], step: int = 1) -> Sequence[T]:
     """Return the fewest first items, a multiple of `step`, that give all the items when they are looped."""
     return next((items[:size] for size in range(step, len(items), step) if items[size:] == items[:-size]), items)
 

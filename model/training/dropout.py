@@ -1,11 +1,8 @@
 """The three dropouts of the paper's appendix B."""
 
 from random import Random
-from typing import TypeVar
 
 from intempo.model.conditions import INPUTS
-
-T = TypeVar("T")
 
 _DROP_EACH = 0.05
 _TANGO_DROP_TEXT = 0.1
@@ -25,7 +22,7 @@ def should_shorten(sentences: int, mean_sentences: float, rng: Random) -> bool:
     return rng.random() < 0.1 * sentences / mean_sentences
 
 
-def shortened(sentences: list[T], rng: Random) -> list[T]:
+def shortened[T](sentences: list[T], rng: Random) -> list[T]:
     """Drop 20 to 50% of the sentences, always keeping at least one."""
     count = min(round(len(sentences) * rng.randint(20, 50) / 100), len(sentences) - 1)
     dropped = set(rng.sample(range(len(sentences)), count))

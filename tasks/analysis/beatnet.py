@@ -46,7 +46,7 @@ def activations(spectrum: Samples) -> Samples:
         hidden = _run_lstm(hidden, layer)
     logits = hidden @ weights.head.T + weights.head_bias
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds[:, :2] / odds.sum(axis=1, keepdims=True)
+    return (odds[:, :2] / odds.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _in_blocks(frames: Samples) -> list[Samples]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from intempo.data_contracts.samples import Audio
 from intempo.tasks.analysis import beatnet, chordino, key
 from intempo.tasks.analysis.bar_pointer import PERIODS, decode_beats
 from intempo.tasks.analysis.evidence import SHORTEST_SECONDS
-
-T = TypeVar("T")
 
 _WINDOWS_IN_A_PART, _USUAL_RATE = 4, 48_000  # there are fewer at a higher rate
 _SAME_BEAT_SECONDS = PERIODS[0] / beatnet.FRAME_RATE
@@ -63,7 +60,7 @@ def _heard_parts(windows: Iterator[Audio]) -> Iterator[tuple[Features, float]]:
         del audio  # before the next is read
 
 
-def _longest_held(values: Iterable[tuple[T | None, float]]) -> T | None:
+def _longest_held[T](values: Iterable[tuple[T | None, float]]) -> T | None:
     totals: dict[T, float] = defaultdict(float)
     for value, seconds in values:
         if value is not None:

@@ -34,7 +34,7 @@ def chroma(rows: Samples) -> Samples:
     tuned, clarity = _PITCHES - tuning, min((0.5 - abs(tuning)) / _QUARTER_TONE_MARGIN, 1)
     classes = np.eye(12)[np.round(tuned).astype(int) % 12] * np.square(np.cos(np.pi * tuned))[:, None]
     sums = np.array([peaks[:, register] @ classes[register] for register in _REGISTERS], np.float32)
-    return clarity * (sums / (sums.sum(axis=2, keepdims=True) + 1e-9)).mean(axis=0)
+    return (clarity * (sums / (sums.sum(axis=2, keepdims=True) + 1e-9)).mean(axis=0)).astype(np.float32)
 
 
 def tonality(rows: Samples) -> Samples:

@@ -145,7 +145,7 @@ def _network(model: Model) -> _Network:
         gamma, beta, mean, variance = (
             tensor("batch_normalization", number, name) for name in ("gamma", "beta", "moving_mean", "moving_variance")
         )
-        scale = gamma / np.sqrt(variance + 1e-3)
+        scale = (gamma / np.sqrt(variance + 1e-3)).astype(np.float32)
         return _Norm(scale, beta - mean * scale)
 
     convolutions = [_Layer(tensor("conv2d", n, "kernel"), tensor("conv2d", n, "bias"), norm(n + 1)) for n in range(8)]

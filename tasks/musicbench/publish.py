@@ -24,7 +24,6 @@ _LIBRARIES = (
     "python-stretch",
     "soundfile",
     "soxr",
-    "vamphost",
 )
 
 

@@ -93,7 +93,7 @@ def _unpacked(text: str) -> Words:
     """Undo Chromaprint's packing: for each word, the gaps between the bits that changed, and then a zero."""
     data = base64.urlsafe_b64decode(text + "==")
     count, bits = int.from_bytes(data[1:4]), np.unpackbits(np.frombuffer(data[4:], np.uint8), bitorder="little")
-    gaps = bits[: len(bits) // 3 * 3].reshape(-1, 3) @ [1, 2, 4]
+    gaps = bits[: len(bits) // 3 * 3].reshape(-1, 3) @ np.array([1, 2, 4])
     ends = np.flatnonzero(gaps == 0)[:count]
     gaps = gaps[: ends[-1] + 1]
     # A gap of 7 or more has its remainder in 5 bits, from the next whole byte on.

@@ -26,7 +26,7 @@ from pydantic_core import to_jsonable_python
 from intempo.data_contracts.errors import DivergedError, IntempoError
 from intempo.data_contracts.settings.base import Parameters
 from intempo.tasks.runtime.ray_runner import connected, on_node, ray_address, ray_result
-from intempo.tasks.runtime.runner import Job, R, Runner
+from intempo.tasks.runtime.runner import Job, Runner
 from intempo.tasks.runtime.workers import WorkerLostError
 
 _PROGRESS_SECONDS = 2
@@ -99,13 +99,13 @@ class PrefectRunner(Runner):
         self._held.callback(self._processes.stop)  # before the pool waits for its tasks
         return self
 
-    def logged(self, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
+    def logged[R](self, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
         """Run a flow, and end its log with its result."""
         result = flow_function(self, parameters)
         self.note(_described(result))
         return result
 
-    def subflow(self, name: str, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
+    def subflow[R](self, name: str, flow_function: Callable[[Runner, Any], R], parameters: Parameters) -> R:
         after, self._last_step = self._last_step, []
         _subflow_call.set(partial(self.logged, flow_function, parameters))
         child = flow(name=name, flow_run_name=lambda: run_name(parameters.subject), persist_result=False)(_subflow)

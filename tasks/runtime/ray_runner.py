@@ -11,7 +11,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from intempo.data_contracts.errors import InputError, IntempoError
-from intempo.tasks.runtime.runner import Job, R, Runner, tried_twice
+from intempo.tasks.runtime.runner import Job, Runner, tried_twice
 from intempo.tasks.runtime.workers import Workers
 
 
@@ -57,7 +57,7 @@ def ray_result(future: Any) -> Any:
         raise IntempoError(f"the Ray cluster lost a job ({type(error).__name__}); run again to go on") from None
 
 
-def on_node(call: Callable[[], R], folder: str) -> R:
+def on_node[R](call: Callable[[], R], folder: str) -> R:
     return _node_workers().run(call, folder)
 
 
@@ -82,7 +82,7 @@ def _node_workers() -> Workers:
     return Workers()
 
 
-def _twice_on_node(call: Callable[[], R], folder: str) -> R:
+def _twice_on_node[R](call: Callable[[], R], folder: str) -> R:
     return tried_twice(_node_workers(), call, print, folder)
 
 

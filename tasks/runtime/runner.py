@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import loky
 from tqdm import tqdm
@@ -15,9 +15,6 @@ from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.settings.base import Parameters
 from intempo.tasks.runtime.progress import Progress, terminal_progress
 from intempo.tasks.runtime.workers import WorkerLostError, Workers
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Job(NamedTuple):
@@ -52,7 +49,7 @@ class Runner:
     def __exit__(self, *exception: Any) -> None:
         self._held.close()
 
-    def run(self, stage: str, subject: object, call: Callable[..., R], *arguments: Any) -> R:
+    def run[R](self, stage: str, subject: object, call: Callable[..., R], *arguments: Any) -> R:
         """Run one step in this process."""
         pending = self._start(Job(stage, str(subject), partial(call, *arguments), stays_here=True), self._last_step)
         result = self._result(pending)
@@ -95,7 +92,7 @@ class Runner:
                     yield result
         self._last_step = ends or self._last_step
 
-    def subflow(self, name: str, flow: "Callable[[Runner, Any], R]", parameters: Parameters) -> R:
+    def subflow[R](self, name: str, flow: "Callable[[Runner, Any], R]", parameters: Parameters) -> R:
         """Run another flow as a step of this one."""
         return flow(self, parameters)
 
@@ -127,7 +124,9 @@ class Runner:
         """Return what later jobs name a finished one by, to depend on it."""
 
 
-def tried_twice(workers: Workers, call: Callable[[], R], note: Callable[[str], None], folder: str | None = None) -> R:
+def tried_twice[R](
+    workers: Workers, call: Callable[[], R], note: Callable[[str], None], folder: str | None = None
+) -> R:
     try:
         return workers.run(call, folder)
     except WorkerLostError as error:
@@ -135,7 +134,7 @@ def tried_twice(workers: Workers, call: Callable[[], R], note: Callable[[str], N
     return workers.run(call, folder)
 
 
-def file_job(
+def file_job[T](
     stage: str,
     work: Callable[[list[T]], Any],
     items: list[T],
@@ -156,7 +155,7 @@ def file_job(
     return Job(stage, subject, partial(work, items), sum(map(weight, items)), then, if_lost)
 
 
-def batches(items: list[T], weight: Callable[[T], int], workers: int, most: int, least: int = 1) -> list[list[T]]:
+def batches[T](items: list[T], weight: Callable[[T], int], workers: int, most: int, least: int = 1) -> list[list[T]]:
     """Return batches of about `most` weight, which shrink towards the end so that the workers finish together."""
     remaining = sum(map(weight, items))
     result: list[list[T]] = []

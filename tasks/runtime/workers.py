@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 from intempo.data_contracts.errors import IntempoError
 from intempo.tasks.runtime import watchdog
 
-R = TypeVar("R")
 # By default loky takes 300 MB of growth for a leak, and loading the extractors comes close to that.
 _ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _ENVIRONMENT |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -45,7 +44,7 @@ class Workers:
         self._lock = threading.Lock()
         self._stopped = False
 
-    def run(self, call: Callable[[], R], folder: str | None = None) -> R:
+    def run[R](self, call: Callable[[], R], folder: str | None = None) -> R:
         """Run a call in an idle worker, with relative paths starting at `folder`. Many threads may do so at once."""
         with self._lock:
             if self._stopped:
@@ -73,7 +72,7 @@ def _new_worker() -> Any:
     return loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT)
 
 
-def _watched(call: Callable[[], R], folder: str | None) -> R:
+def _watched[R](call: Callable[[], R], folder: str | None) -> R:
     with suppress(FileNotFoundError):  # another machine need not have it
         os.chdir(folder or ".")
     with watchdog.watching():

@@ -11,13 +11,13 @@ from typing import Any
 import yaml
 
 from intempo.data_contracts.errors import InputError
-from intempo.data_contracts.settings.base import SettingsT, merged, validated
+from intempo.data_contracts.settings.base import Settings, merged, validated
 from intempo.tasks.storage.locations import location
 
 _CHOICES = ("recipe", "stretcher", "kind", "device", "precision", "conditioning", "split", "keep", "format")
 
 
-def load_settings(kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
+def load_settings[SettingsT: Settings](kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
     """Return validated settings from the file that `values` names as `config`, overridden by its other values."""
     given = merged({}, values)
     config = given.pop("config", None)

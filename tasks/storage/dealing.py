@@ -1,14 +1,11 @@
 """Deal items into shards by a hash of their names. That shuffles them, and a new item changes only one shard."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from intempo.data_contracts.seeding import digest
 
-T = TypeVar("T")
 
-
-def hash_buckets(named: Mapping[str, T], most: int) -> list[list[T]]:
+def hash_buckets[T](named: Mapping[str, T], most: int) -> list[list[T]]:
     def halved(places: list[tuple[int, str]], bit: int) -> list[list[T]]:
         if len(places) <= most:
             return [[named[name] for _, name in places]] if places else []

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from intempo.tasks.runtime.runner import Runner, batches, file_job
 from intempo.tasks.runtime.workers import WorkerLostError
 from intempo.tasks.storage.cache import Memo
 
-T = TypeVar("T")
 
-
-def remembered(
+def remembered[T](
     runner: Runner, memo: Memo, stage: str, files: dict[str, tuple[str, T]], work: Callable[[T], Any], most: int
 ) -> dict[str, Any]:
     """Return what `work` finds for each file, running it only on those whose key the memo lacks.
@@ -34,5 +32,5 @@ def remembered(
     return outcomes
 
 
-def _each(work: Callable[[T], Any], files: list[tuple[str, T]]) -> dict[str, Any]:
+def _each[T](work: Callable[[T], Any], files: list[tuple[str, T]]) -> dict[str, Any]:
     return {name: work(file) for name, file in files}

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from multiprocessing.connection import Connection, wait
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import loky
 import torch
@@ -24,11 +24,10 @@ from intempo.tasks.runtime.runner import Runner
 from intempo.tasks.training import rank as rank_program
 from intempo.tasks.training.gpus import reserved_gpus
 
-R = TypeVar("R")
-Train = Callable[[Progress], R | None]
+type Train[R] = Callable[[Progress], R | None]
 
 
-def in_processes(train: Train[R], settings: LoopSettings, runner: Runner) -> R:
+def in_processes[R](train: Train[R], settings: LoopSettings, runner: Runner) -> R:
     """Call `train` in every rank, and return the first rank's result. An error in any rank is raised here."""
     device = pick_device(settings.device).type
     if "RANK" in os.environ:
@@ -44,7 +43,7 @@ def in_processes(train: Train[R], settings: LoopSettings, runner: Runner) -> R:
     return cast(R, train(runner.progress)) if count == 1 else _launch(train, device, [0] * count, runner.progress)
 
 
-def _under_launcher(train: Train[R], device: str, runner: Runner) -> R:
+def _under_launcher[R](train: Train[R], device: str, runner: Runner) -> R:
     """Train as one of the ranks that torchrun or Accelerate started."""
     local_rank, local_count = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     gpus = range(min(local_count, torch.cuda.device_count()) if device == "cuda" and not local_rank else 0)
@@ -62,7 +61,7 @@ def _progress_of(rank: int, count: int, progress: Progress) -> Progress:
     return lambda stage, total, unit: progress(f"{stage}, process {rank + 1} of {count}", total, unit)
 
 
-def _launch(train: Train[R], device: str, indices: list[int], progress: Progress) -> R:
+def _launch[R](train: Train[R], device: str, indices: list[int], progress: Progress) -> R:
     from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, start_processes
 
     logging.getLogger("torch.distributed.elastic.multiprocessing").setLevel(logging.CRITICAL)  # we report failures

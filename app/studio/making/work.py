@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from intempo.data_contracts.errors import InputError, IntempoError
 from intempo.tasks.runtime.runner import Runner
 
-R = TypeVar("R")
 Lane = Literal["model", "sketch", "hearing"]  # each runs one thing at a time, so none waits for another's
 
 _MOST_FINISHED = 50
@@ -78,7 +77,7 @@ class WatchedRunner(Runner):
         super().__init__(progress=work.progress)
         self._work = work
 
-    def run(self, stage: str, subject: object, call: Callable[..., R], *arguments: Any) -> R:
+    def run[R](self, stage: str, subject: object, call: Callable[..., R], *arguments: Any) -> R:
         self._work.reach(stage, self._work.share if stage == self._work.stage else None)
         return super().run(stage, subject, call, *arguments)
 
