@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from intempo.data_contracts.plan import Plan
+from intempo.model.frame_controls import Stress
 
 INPUTS = ("text", "beats", "chords", "key", "loudness", "texture")
 
@@ -18,7 +19,7 @@ class Condition(NamedTuple):
     first_frame: int = 0  # where in the plan the latent window starts
     section_texts: tuple[Tensor, ...] = ()  # one for each of the plan's sections, to read there in place of `text`
     textures: tuple[Tensor, ...] = ()  # one for each of those texts, or else for `text`; none if unknown
-    stresses_key: bool = False
+    stress: Stress | None = None
 
     def without(self, inputs: Collection[str], empty_text: Tensor) -> "Condition":
         """Return a copy with the named inputs blanked, for dropout in training and for guidance."""

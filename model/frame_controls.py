@@ -1,5 +1,7 @@
 """Beat, bar, chord, key and loudness on the latent's own time axis. An unknown control is all zeros."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,22 @@ _RHYTHM = 2 * len(_SUBDIVISIONS) + 2 * len(_ONSET_DELAYS) + 2 * _POSITIONS + 5
 _HARMONY = 3 * 12 + 2
 _KEY = 2 * 12
 CONTROL_CHANNELS = _RHYTHM + _HARMONY + _KEY + 1
-_KEY_STRESS, _KEY_STRESS_AT_HOME, _HOME_CHORD_STRESS = 1.1, 2.2, 1.5
+_ADDED_NOTES = (9, 10, 11)  # semitones above the root
+_ADDED_NOTE_STRESS = 1.3  # a small network plays sixths and sevenths too faintly
+_SLOW_BEAT_STRESS, _SLOWEST_OCTAVES = 3.4, 0.7  # for each octave below 120 BPM, as far as this many
+
+
+class Stress(NamedTuple):
+    """How much the chord and the key are scaled up when generating. Home is where the chord's root is the tonic."""
+
+    chord: float
+    key: float
+    chord_at_home: float
+    key_at_home: float
+
+
+# The key blurs any other chord than its own, so it is pressed only if it was asked for, and most at home.
+ON_KEY, ON_CHORDS = Stress(1, 1.6, 1.8, 3), Stress(1.2, 1, 1.2, 1)
 
 
 def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
@@ -34,13 +51,24 @@ def frame_controls(plan: Plan, first: int, count: int) -> NDArray[np.float32]:
     return np.concatenate(columns, axis=1, dtype=np.float32)
 
 
-def with_key_stressed(controls: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Return controls that insist on the key, and most under its home chord, where that cannot blur the chord."""
+def stressed(controls: NDArray[np.float32], stress: Stress) -> NDArray[np.float32]:
+    """Return controls that insist on their chords and key, and on a slow beat."""
     rhythm, chords, changes, keys, loudness = np.hsplit(controls, np.cumsum([_RHYTHM, 3 * 12, 2, _KEY]))
-    is_home = (chords[:, 12:24] * keys[:, 12:]).any(axis=1, keepdims=True)
-    chords = chords * np.where(is_home, _HOME_CHORD_STRESS, 1)
-    keys = keys * np.where(is_home, _KEY_STRESS_AT_HOME, _KEY_STRESS)
-    return np.concatenate([rhythm, chords, changes, keys, loudness], axis=1, dtype=np.float32)
+    roots = chords[:, 12:24]
+    is_home = (roots * keys[:, 12:]).any(axis=1, keepdims=True)
+    chords = chords * np.where(is_home, stress.chord_at_home, stress.chord)
+    chords[:, :12] *= _ADDED_NOTE_STRESS ** sum(np.roll(roots, interval, axis=1) for interval in _ADDED_NOTES)
+    keys = keys * np.where(is_home, stress.key_at_home, stress.key)
+    return np.concatenate([_with_slow_beats_stressed(rhythm), chords, changes, keys, loudness], 1, dtype=np.float32)
+
+
+def _with_slow_beats_stressed(rhythm: Columns) -> Columns:
+    """Lift slow beats above the notes between them, which would otherwise be heard as a tempo twice as fast."""
+    lift = _SLOW_BEAT_STRESS * (-rhythm[:, -2:-1]).clip(0, _SLOWEST_OCTAVES)
+    shares, waves = np.zeros(_RHYTHM), 2 * len(_SUBDIVISIONS)
+    shares[[0, len(_SUBDIVISIONS)]] = 1  # the sine and cosine of the beat itself
+    shares[waves : waves + len(_ONSET_DELAYS)] = 0.5
+    return rhythm * (1 + lift * shares)
 
 
 def _rhythm(features: Features, times: Columns, is_compound: NDArray[np.bool_]) -> Columns:

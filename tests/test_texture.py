@@ -3,9 +3,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from intempo.app import api
 from intempo.data_contracts.plan import Plan
 from intempo.model.codecs.spectral import SpectralCodec
+from intempo.model.conditions import Condition
+from intempo.model.frame_controls import ON_CHORDS, ON_KEY, Stress, frame_controls, stressed
 from intempo.model.pipeline import MusicPipeline
+from intempo.model.stored import load_model
 from intempo.model.texture import TEXTURE_WIDTH, Textures, cues, measure
 from intempo.model.training.muon import orthogonalised
 from tests.helpers import tone
@@ -88,3 +92,26 @@ def test_muon_evens_out_a_gradient_and_keeps_its_directions(shape):
     evened = left.T @ orthogonalised((left * torch.logspace(0, -1.5, 24) @ right)[None])[0] @ right.T
     assert 0.6 < evened.diag().min() < evened.diag().max() < 1.3
     torch.testing.assert_close(evened, evened.diag().diag(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "key", "stress"),
+    [("Am F C G", None, ON_CHORDS), ("Am F C G", "A minor", ON_KEY), ("House, 8A", None, ON_KEY)],
+)
+def test_a_key_is_pressed_only_if_it_was_asked_for(model, prompt, key, stress):
+    condition = Condition(api.plan(prompt, key=key), torch.zeros(1, 32))
+    assert load_model(model).denoiser.for_sampling(condition, seeded(0), None).stress == stress
+
+
+def test_stress_lifts_a_seventh_and_adds_no_note():
+    plain = frame_controls(api.plan("G7", bpm=120), 10, 1)
+    lifted = stressed(plain, Stress(1, 1, 1, 1))
+    assert (lifted - plain)[lifted != plain].tolist() == [pytest.approx(0.3)]
+    assert not stressed(plain, ON_KEY)[plain == 0].any()
+
+
+@pytest.mark.parametrize(("bpm", "most"), [(160, 1), (120, 1), (80, 2.99), (40, 3.38)])
+def test_only_slow_beats_are_stressed_and_within_a_limit(bpm, most):
+    plain = frame_controls(api.plan("C", bpm=bpm), 0, 100)
+    scales = stressed(plain, Stress(1, 1, 1, 1))[plain > 0.1] / plain[plain > 0.1]
+    assert (scales.min(), scales.max()) == pytest.approx((1, most), abs=0.02)

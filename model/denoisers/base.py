@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from intempo.model.conditions import Condition
-from intempo.model.frame_controls import frame_controls, with_key_stressed
+from intempo.model.frame_controls import frame_controls, stressed
 from intempo.model.texture import Textures
 
 Inputs = dict[str, Tensor]
@@ -94,7 +94,7 @@ class Denoiser(nn.Module, ABC):
 def frame_batch(conditions: Sequence[Condition], frames: int) -> Tensor:
     def controls(condition: Condition) -> np.ndarray:
         plain = frame_controls(condition.plan, condition.first_frame, frames)
-        return with_key_stressed(plain) if condition.stresses_key else plain
+        return stressed(plain, condition.stress) if condition.stress else plain
 
     return torch.from_numpy(np.stack([*map(controls, conditions)]))
 

@@ -8,10 +8,11 @@ from torch.nn import functional
 
 from intempo.data_contracts.errors import InputError
 from intempo.data_contracts.model_configs import LightConfig
+from intempo.data_contracts.prompts.harmony import find_harmony
 from intempo.model.conditions import Condition, text_batch
 from intempo.model.denoisers import flow
 from intempo.model.denoisers.base import Denoiser, Inputs, Sampling, Solver, frame_batch, sinusoid, zeroed
-from intempo.model.frame_controls import CONTROL_CHANNELS
+from intempo.model.frame_controls import CONTROL_CHANNELS, ON_CHORDS, ON_KEY
 from intempo.model.texture import TEXTURE_WIDTH, Textures, cues
 
 _TEXT_QUERIES = 8
@@ -133,8 +134,10 @@ class LightDenoiser(Denoiser):
         textures = self.textures.draw(
             cued, generator, None if context is None else context * self.deviation + self.mean
         )
+        # A key that was given as an option is in the plan's text alone.
+        stress = ON_KEY if condition.plan.stated.key or find_harmony(condition.plan.text).keys else ON_CHORDS
         # A network that was trained with no textures also learnt too little of the key to be pressed on it.
-        return condition._replace(textures=textures, stresses_key=bool(self.from_texture.weight.any()))
+        return condition._replace(textures=textures, stress=stress if self.from_texture.weight.any() else None)
 
     def hidden_matrices(self) -> list[Tensor]:
         parts = [self.from_latents, self.from_controls, self.blocks, self.attentions, self.to_latents, self.to_skip]
