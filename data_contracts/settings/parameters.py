@@ -124,7 +124,7 @@ class EvaluateParameters(EvaluationSettings, WritingParameters):
 class DemoParameters(WritingParameters):
     out: str = Field("intempo-out/demo", description="Where everything goes.")
     clips: int = Field(400, description="Clips in the starter corpus.")
-    steps: int | None = Field(1800, description="Training steps.")
+    steps: int | None = Field(1600, description="Training steps.")
 
 
 class ServeParameters(Parameters):
