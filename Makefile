@@ -10,9 +10,10 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/intempo demo
 
-# Two files run at once, each on one core, which spares starting a second worker for every small build.
+# Three files keep two cores busy, as tests often wait for a server. Each takes one core, which spares starting a
+# second worker for every small build.
 test: .venv/installed-dev
-	CUDA_VISIBLE_DEVICES= LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	CUDA_VISIBLE_DEVICES= LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 test-gpu: .venv/installed-dev
 	$(BIN)/pytest tests/test_cuda.py

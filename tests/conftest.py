@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 collect_ignore = [] if torch.cuda.is_available() else ["test_cuda.py"]
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no core waits for one at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_deployments", "test_training", "test_studio"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
