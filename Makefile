@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	CUDA_VISIBLE_DEVICES= LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 test-gpu: .venv/installed-dev
-	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/pytest tests/test_cuda.py tests/test_training.py::test_the_predictors_train_and_are_used
 
 # mypy cannot follow package-dir, so it reads the packages through a folder of links.
 lint: .venv/installed-dev

@@ -135,16 +135,6 @@ def test_the_released_layout_takes_lora(released_mustango, dataset, tmp_path):
     assert api.plan("Some gentle music with a flute", tmp_path).features.bpm == 150
 
 
-def test_the_predictors_learn(model, dataset, t5, tmp_path):
-    out = shutil.copytree(model, tmp_path / "model")
-    backbones = {"beat_backbone": str(miniatures.write_deberta(tmp_path / "deberta")), "chord_backbone": str(t5)}
-    api.train_predictors(dataset, out, steps=30, learning_rate=1e-2, warmup_steps=0, validation_rows=4, **backbones)
-    for name in ("beats", "chords"):
-        losses = validation_losses(out, f"predictors/{name}")
-        assert losses[-1] < 0.9 * losses[0]
-    assert api.plan("A pop song", out).features.bpm != api.plan("A pop song").features.bpm
-
-
 def test_an_evaluation_scores_as_on_the_cpu(model, dataset, tmp_path):
     ast = str(miniatures.write_ast(tmp_path / "ast"))
     models = dict.fromkeys(["fd_model", "fad_model", "kl_model"], ast) | {"clap_model": "none"}
